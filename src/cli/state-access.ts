@@ -14,6 +14,7 @@ import { SyncError } from '../plugin/errors.js';
 import type { StateReader } from '../plugin/state/store.js';
 import type { StateTable } from '../plugin/state/table.js';
 import { loadLink } from '../state/copy/link.js';
+import { readCopy } from '../state/copy/records.js';
 import { viewWithCopy } from '../state/copy/view.js';
 import type { StateManager } from '../state/manager/state-manager.js';
 import type { Call } from './call.js';
@@ -83,10 +84,10 @@ async function findHeader(call: Call, { job, store, header }: JobState): Promise
     place.file === undefined
       ? undefined
       : await loadJobHeader(place.file, call.parameters).catch(() => undefined);
-  const location =
+  const id =
     found?.name === job &&
-    (await withCopyAccess(found, call.stop, async (access) => (await access?.open())?.location));
-  if (location === place.location) return found;
+    (await withCopyAccess(found, call.stop, async (access) => (await access?.open())?.id));
+  if (id === place.id) return found;
   throw SyncError.refused(
     `It is in ${place.location}, and the job's name does not tell how to log in there.`,
     "Give the job's file.",
@@ -100,13 +101,14 @@ async function connectForEdit(
 ): Promise<StateTable | undefined> {
   const table = await access?.connect();
   if (!table || !(await loadLink(state.store, state.job)).isRefusalKnown) return table;
-  return table.checkRights().then(
-    () => table,
-    (error: unknown) => {
-      if (SyncError.from(error).kind !== 'refused') throw error;
-      return undefined;
-    },
-  );
+  const ignoreRefusal = (error: unknown): undefined => {
+    if (SyncError.from(error).kind !== 'refused') throw error;
+    return undefined;
+  };
+  const mayWrite = await table.checkRights().then(() => true, ignoreRefusal);
+  // A copy that another login keeps must get the command too, so the command is to fail on it.
+  const copy = mayWrite ? undefined : await readCopy(table, 'holder').catch(ignoreRefusal);
+  return mayWrite || copy?.holder ? table : undefined;
 }
 
 function editLocally({ job, store }: JobState): EditableState {

@@ -244,6 +244,8 @@ const streamState = z.object({
   loadCycle: loadCycle.optional(),
   /** Present if the stored plugin state belongs to this revision. A commit without it deletes the plugin state. */
   hasPluginState: flag,
+  /** Present if this revision came from the copy of the state. Runs that kept no copy may have written since. */
+  isFromCopy: flag,
   /** Present if this revision came from a copy that lacks its plugin state, or the job's shared state. */
   lacksPluginState: flag,
   /** Present in a checkpoint. Rows beyond its positions may have been written. */

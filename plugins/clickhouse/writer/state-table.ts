@@ -28,6 +28,7 @@ function isMissing(error: unknown): boolean {
 
 export class ClickHouseStateTable implements StateTable {
   readonly location: string;
+  readonly id: string;
   private readonly table: TableName;
   /** Two jobs may have one name, if each has a state file of its own. They differ in where they write. */
   private readonly target: string;
@@ -40,6 +41,7 @@ export class ClickHouseStateTable implements StateTable {
     this.table = { database: server.database, name: STATE_TABLE };
     this.target = tableTemplate(options) + (options.source === undefined ? '' : ` (${options.source})`);
     this.location = `${displayName(this.table)} on ${server.address}`;
+    this.id = `${this.location} for ${this.target}`;
   }
 
   read(kinds: readonly string[]): Promise<StoredStateRow[]> {

@@ -44,6 +44,7 @@ export function copySettings({ name, file, state }: JobHeader): CopySettings {
 /** The same table, with `fail` to throw another error in place of each of its own. */
 export function onTableError(table: StateTable, fail: (error: unknown) => never): StateTable {
   return {
+    id: table.id,
     location: table.location,
     read: (kinds) => table.read(kinds).catch(fail),
     readOtherJobs: (kind, name) => table.readOtherJobs(kind, name).catch(fail),
@@ -55,6 +56,7 @@ export function onTableError(table: StateTable, fail: (error: unknown) => never)
 /** The same table, whose requests are tried again after an outage. */
 export function withRetries(table: StateTable, policy: RetryPolicy): StateTable {
   return {
+    id: table.id,
     location: table.location,
     read: (kinds) => retryReadOnly(policy, () => table.read(kinds)),
     readOtherJobs: (kind, name) => retryReadOnly(policy, () => table.readOtherJobs(kind, name)),

@@ -21,6 +21,8 @@ export interface StoredStateRow extends Omit<StateRow, 'syncedThrough'> {
 export interface StateTable {
   /** Where it is, to show to the user. */
   readonly location: string;
+  /** It differs between any two copies of one job's state, also if they have the same `location`. */
+  readonly id: string;
   /** Returns the rows of these kinds as they are at one moment. It must see every write that has resolved. */
   read(kinds: readonly string[]): Promise<StoredStateRow[]>;
   /** Returns the rows of one kind that other jobs keep in the same place: all, or those with this name. */

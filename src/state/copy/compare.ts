@@ -3,6 +3,7 @@ import { pluralize } from '../../plugin/helpers/text.js';
 import { labelOf } from '../../plugin/state/label.js';
 import type { PluginStateEntry, RevisionReason, StateReader, StreamKey } from '../../plugin/state/store.js';
 import type { StateTable } from '../../plugin/state/table.js';
+import { startingOver } from '../rules/identity.js';
 import { isCommand } from '../store/revisions.js';
 import { type CopyLink, loadLink } from './link.js';
 import {
@@ -16,7 +17,7 @@ import {
   type StreamRecord,
 } from './records.js';
 import { dismissedElsewhere, type MergedRejects, parseRejects, replaceRejects } from './rejects.js';
-import { lackingPluginState, restartingPlans } from './withhold.js';
+import { lackingPluginState } from './withhold.js';
 
 /** A stream whose state is taken from the copy. */
 export interface NewerStream extends MergedRejects {
@@ -68,7 +69,7 @@ export function isCopyNewer(record: RecordOrigin, head: Head | undefined, link: 
   return !link.hasOwnChanges || record.newest.time >= head.time;
 }
 
-/** If two hosts have written at once, a part may be of another record. The stream then does without it. */
+/** A part is missing if the table was emptied under a run, and may be of another record if two hosts have run at once. */
 async function unpack(
   store: StateReader,
   key: StreamKey,
@@ -79,7 +80,8 @@ async function unpack(
   const matches = (part: keyof Parts): boolean => digests[part] === record.parts[part];
   const { older, newest, disclosure } = record;
   let { state } = newest;
-  if (!matches('rejects')) state = restartingPlans(state);
+  // Only reading everything again finds the documents whose rejects were lost.
+  if (!matches('rejects')) state = startingOver(state);
   if (state.hasPluginState && !matches('pluginState')) state = lackingPluginState(state);
 
   const [head] = await store.revisions(key, 1);
@@ -90,8 +92,8 @@ async function unpack(
     record,
     isNew: !head,
     revisions: [...missing.map((each) => ({ ...each })), { ...newest, state }],
-    // If the key is hidden, the copy has no rejects, and so it cannot tell which of the file's are resolved.
-    ...(disclosure.keyFields.length === 0
+    // A copy that lacks the rejects, as when the key is hidden, cannot tell which of the file's are resolved.
+    ...(disclosure.keyFields.length === 0 || !matches('rejects')
       ? { rejects: stored, storedDocuments: new Set(stored.map((reject) => reject.key)) }
       : replaceRejects(stored, parseRejects(parts.rejects))),
     fingerprints: (matches('fingerprints') && parts.fingerprints) || undefined,
@@ -121,11 +123,17 @@ async function readBothSides(
   extent: 'records' | 'all',
 ): Promise<BothSides> {
   const copy = await readCopy(table, extent);
-  const link = await loadLink(store, job);
+  const saved = await loadLink(store, job);
+  // If the job has kept its copy elsewhere in the meantime, this one has missed the file's changes since then.
+  const link = { ...saved, hasOwnChanges: saved.hasOwnChanges || saved.place?.id !== table.id };
   const heads = new Map<string, Head>();
   for (const key of await store.streams(job)) heads.set(labelOf(key), (await store.revisions(key, 1))[0]!);
+  // Rejects and plugin state are always read, so that a run writes them again if the table has lost them.
   const needsParts = [...copy.streams].some(
-    ([label, { record }]) => record.hasDismissals ?? isCopyNewer(record, heads.get(label), link),
+    ([label, { record }]) =>
+      record.parts.rejects !== '' ||
+      record.parts.pluginState !== '' ||
+      isCopyNewer(record, heads.get(label), link),
   );
   return needsParts && !copy.parts ? readBothSides(store, table, job, 'all') : { copy, link, heads };
 }

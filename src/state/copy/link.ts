@@ -12,7 +12,7 @@ const linkSchema = z.object({
   /** Set if this file was changed without the copy since then, as with --local. */
   hasOwnChanges: z.boolean(),
   /** Where the copy is, and the job's file if it is on this disk. Absent while the job keeps no copy. */
-  place: z.object({ location: z.string(), file: z.string().optional() }).optional(),
+  place: z.object({ id: z.string(), location: z.string(), file: z.string().optional() }).optional(),
   /** Present once the user has been told that the login may not keep a copy. */
   isRefusalKnown: z.literal(true).optional(),
 });

@@ -43,7 +43,8 @@ export function replaceRejects(stored: RejectSummary[], copied: CopiedReject[]):
     const same = own.get(key);
     if (!same || !isSameRejection(reject, same)) return { ...reject, reason: summary, run: null };
     storedDocuments.add(key);
-    return { ...same, status, time };
+    // A dismissal with --local holds.
+    return same.status === 'dismissed' && same.time > time ? same : { ...same, status, time };
   });
   return { rejects, storedDocuments };
 }

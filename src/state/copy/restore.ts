@@ -1,11 +1,19 @@
 // Brings the state file up to date from the copy.
 import { isDeepStrictEqual } from 'node:util';
-import type { JobValues, Lease, StateReader, StoredReject, StreamCommit } from '../../plugin/state/store.js';
+import type {
+  JobValues,
+  Lease,
+  StateReader,
+  StoredReject,
+  StreamCommit,
+  StreamKey,
+} from '../../plugin/state/store.js';
 import { saveDisclosure } from '../store/disclosure.js';
 import { saveLastRunStart, saveReconcileTime, saveStreamList, updateSuccesses } from '../store/job-values.js';
 import { nextRevision } from '../store/revisions.js';
 import { loadSharedState, replaceSharedState } from '../store/shared-state.js';
 import type { Comparison, NewerStream } from './compare.js';
+import { updateLink } from './link.js';
 
 /** Saves the parts of the copy that a state file keeps outside its revisions. */
 export async function restoreJobValues(values: JobValues, job: string, newer: Comparison): Promise<void> {
@@ -73,4 +81,20 @@ export async function restore(
     if (generation > ((await store.generation(key)) ?? 0)) await lease.nextGeneration(key, generation);
   }
   await restoreJobValues(store, job, comparison);
+}
+
+/** Undoes the restore of streams that the state file did not have. The caller must make this one transaction. */
+export async function removeRestored(
+  store: StateReader & JobValues,
+  lease: Lease,
+  job: string,
+  keys: StreamKey[],
+): Promise<void> {
+  for (const key of keys) await lease.remove(key);
+  if ((await store.streams(job)).length > 0) return;
+  await updateSuccesses(store, job, () => ({}));
+  await saveLastRunStart(store, job, 0);
+  await saveStreamList(store, job, []);
+  await replaceSharedState(store, job, {});
+  await updateLink(store, job, { seen: {} });
 }

@@ -14,7 +14,7 @@ import { updateLink } from './link.js';
 import { observedWriter } from './observed-writer.js';
 import { PendingRecords } from './pending-records.js';
 import type { Copy, NewRow } from './records.js';
-import { restore } from './restore.js';
+import { removeRestored, restore } from './restore.js';
 
 export interface CopySettings {
   job: string;
@@ -96,6 +96,8 @@ export class StateCopy {
       this.ownAuthors ??= [claim.author, ...link.authors];
       const holder = otherLiveHolder(copy, this.ownAuthors);
       if (holder) return { holder };
+      // A copy that this login cannot keep up to date would set every later run back to the same old state.
+      if (comparison.streams.length > 0) await table.checkRights();
 
       const authors = this.ownAuthors.filter((each) =>
         [claim.author, copy.holder?.record.author].includes(each),
@@ -106,7 +108,7 @@ export class StateCopy {
           seen: seenRecords(copy),
           authors,
           hasOwnChanges: hasUncopiedCommand,
-          place: { location: table.location, file },
+          place: { id: table.id, location: table.location, file },
         });
       });
       const newStreams = comparison.streams.flatMap(({ key, isNew }) => (isNew ? key : []));
@@ -161,10 +163,8 @@ export class StateCopy {
   async release(): Promise<void> {
     // A run that was refused leaves no state. The copy may be that of another job, which the user is about to rename.
     const unused = this.changedStreams.length === 0 ? (this.loaded?.newStreams ?? []) : [];
-    if (unused.length > 0)
-      await this.lease.transaction(async () => {
-        for (const key of unused) await this.lease.remove(key);
-      });
+    const { store, lease, settings } = this;
+    if (unused.length > 0) await lease.transaction(() => removeRestored(store, lease, settings.job, unused));
     if (this.claim.needsRelease) await this.claim.release([]);
   }
 

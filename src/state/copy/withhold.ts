@@ -57,6 +57,7 @@ export function publicState(state: StreamState, disclosure: Disclosure): StreamS
   // A filter is the user's own text, and may quote a hidden value or a credential.
   let shown: StreamState = {
     ...withoutExecutionIds(state),
+    isFromCopy: true,
     identity: identity && { ...identity, filter: digestFilter(identity.filter) },
   };
   if (!disclosure.showsPositions) shown = withoutPositions(shown);

@@ -126,6 +126,7 @@ export class CheckpointManager {
       ...state,
       hasPluginState: this.isStateful || undefined,
       lacksPluginState: undefined,
+      isFromCopy: undefined,
       stoppedCleanly: undefined,
     };
     this.generationFloor = setup.generationFloor;

@@ -84,3 +84,12 @@ test('for a job that keeps no copy, the state file answers', async () => {
   expect(await waitBriefly(s, job, '2020-01-01')).toBe(0);
   expect(await waitBriefly(s, job, 'yesterday')).toBe(2);
 });
+
+test("a job that was refused for another job's name does not keep that job's successes", async () => {
+  const s = await scenario();
+  await seed(s, dated(range(3)));
+  await succeed(s, s.job({ writer: { table: 'copy' } }), ...on(s, 'a'));
+  const reader = { filter: { note: 'new' } };
+  expect((await s.run(s.job({ reader, writer: { table: 'copy' } }), ...on(s, 'dbt'))).status).toBe(2);
+  expect(await waitBriefly(s, s.job({ reader, writer: { table: 'own' } }), '2020-01-01')).toBe(1);
+});

@@ -143,3 +143,26 @@ test("a bundle's snapshot does not set an empty disk back behind the copy, unles
   expect(await succeed(s, bundle, ...on(s, 'c'))).toMatchObject({ written: 0 });
   expect(await succeed(s, bundle, ...on(s, 'd'), '--restore-state')).toMatchObject({ written: 3 });
 });
+
+test('a copy that the job has left does not undo a command when the job returns to it', async () => {
+  const { s, job } = await loaded();
+  const elsewhere = s.job({ audit: false, writer: { table: 'other' } });
+  await resultOn(s, 'a', 'state reset', elsewhere, '--yes');
+  s.job({ audit: false });
+  expect(await succeed(s, job, ...on(s, 'a'))).toMatchObject({ written: 10 });
+});
+
+test('a login that may only read the copy neither continues from it nor edits the state behind its back', async () => {
+  const grants = ['ALL ON shop.copy', 'SELECT ON shop._tidemark'];
+  const s = await scenario({ clickhouse: { users: { reading: { password: 'secret', grants } } } });
+  await seed(s, dated(range(3)));
+  const writer = { database: 'shop', table: 'copy' };
+  await succeed(s, s.job({ writer }), ...on(s, 'a'));
+
+  const job = s.job({ writer: { ...writer, username: 'reading', password: 'secret' } });
+  expect(await succeed(s, job, ...on(s, 'b'))).toMatchObject({
+    written: 3,
+    warnings: [expect.stringContaining('GRANT')],
+  });
+  expect((await commandOn(s, 'b', 'state reset', job, '--yes')).status).toBe(1);
+});

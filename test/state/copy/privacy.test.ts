@@ -261,3 +261,40 @@ test("dismissing a reject on another host leaves a step's own and shared state w
   expect(streams[0].areas).toContainEqual(expect.objectContaining({ json: '["first","second"]' }));
   expect(shared).toEqual({ last: 'second' });
 });
+
+test('a copy that says "masked" does not hide that a run without it has written clear values', async () => {
+  const s = await scenario();
+  await seed(s, dated(range(3)));
+  const masking = () => s.job({ transform: [{ use: 'mask', fields: ['note'] }] });
+  await succeed(s, masking(), ...on(s, 'a'));
+  await succeed(s, s.job({ state: { copy: false } }), ...on(s, 'b'));
+
+  for (const host of ['c', 'c']) expect(await refusal(s, masking(), ...on(s, host))).toContain('--full');
+  await succeed(s, masking(), '--full', ...on(s, 'd'));
+  await succeed(s, masking(), ...on(s, 'e'));
+  expect(await s.sql(`SELECT _id FROM _tidemark_orders WHERE note = 'new'`)).toEqual([]);
+});
+
+test('rejects that the table has lost are found again on an empty disk, and written again by the host that has them', async () => {
+  const s = await scenario();
+  await seed(s, [misfit('a'), { ...misfit('b', 1), updateDate: at(3600) }]);
+  const job = s.job({ writer: SMALL_AMOUNTS, errorLimit: { records: 1 }, audit: false });
+  const loseRejects = () =>
+    s.sql(`ALTER TABLE _tidemark DELETE WHERE kind = 'rejects' SETTINGS mutations_sync = 1`);
+  await succeed(s, job, ...on(s, 'a'));
+  await loseRejects();
+  await succeed(s, job, ...on(s, 'a'));
+  expect(await resultOn(s, 'b', 'rejects list', job)).toMatchObject({ total: 1 });
+
+  await loseRejects();
+  expect(await succeed(s, job, ...on(s, 'b'))).toMatchObject({ read: 2, rejected: 1 });
+});
+
+test('a dismissal with --local holds, although another host has written the stream before it', async () => {
+  const s = await scenario();
+  await seed(s, [misfit('a')]);
+  const job = s.job({ writer: SMALL_AMOUNTS });
+  for (const host of ['a', 'b']) expect((await s.run(job, ...on(s, host))).status).toBe(1);
+  await resultOn(s, 'a', 'rejects dismiss', job, '--local');
+  for (const host of ['a', 'c']) await succeed(s, job, ...on(s, host));
+});

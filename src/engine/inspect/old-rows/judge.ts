@@ -3,7 +3,7 @@
 import type { Finding } from '../../../plugin/errors.js';
 import { formatList } from '../../../plugin/helpers/text.js';
 import { isSamePlace } from '../../../state/rules/endpoints.js';
-import { type DestinationRecord, hidingRecord } from '../../../state/schema.js';
+import { type DestinationRecord, hidingRecord, type HidingRecord } from '../../../state/schema.js';
 import { isSameFilter } from '../../../state/rules/filter.js';
 import type { Context } from '../../runtime/context.js';
 import { retryReadOnly } from '../../runtime/retry.js';
@@ -13,7 +13,7 @@ import { type InspectedSource, storageName, type Target } from '../inspection.js
 import { findOtherJob } from '../other-jobs.js';
 import { type Cause, findCauses, HIDING_CHANGED, type OldRowFacts, wasSourceReplaced } from './causes.js';
 import { describeHiding } from './hiding-record.js';
-import { findLastKnown } from './last-known.js';
+import { findLastKnown, type LastKnown } from './last-known.js';
 import { decidePurge, NO_PURGE, type PurgeNeed } from './purge-decision.js';
 
 interface OldRows {
@@ -30,6 +30,21 @@ export interface TargetWithOldRows extends Target {
   oldRows: OldRows;
 }
 
+/** What the rows were written with: the state's record, or else the note that the destination keeps beside them. */
+function findSavedHiding(
+  source: InspectedSource,
+  target: Target,
+  lastKnown: LastKnown | undefined,
+): HidingRecord | undefined {
+  const note = hidingRecord.safeParse(target.destination.hidingNote?.saved).data;
+  if (!lastKnown) return note;
+  // A run that kept no copy may have hidden less, and only the note tells. During a purge, the note is the older one.
+  const mayBeOutdated = lastKnown.state.isFromCopy && !lastKnown.record.purge;
+  const hidesLess =
+    mayBeOutdated && note && describeHiding(source, target, note.salt).changedSince(note).length > 0;
+  return hidesLess ? note : lastKnown.record.hiding;
+}
+
 /** `thorough` adds the warning that a run gives only with --full. */
 export async function judgeOldRows(
   { job, options, plugins, store }: Pick<Context, 'job' | 'options' | 'plugins' | 'store'>,
@@ -37,9 +52,9 @@ export async function judgeOldRows(
   target: Target,
   thorough: boolean,
 ): Promise<OldRows> {
-  const { endpoint, hidingNote } = target.destination;
+  const { endpoint } = target.destination;
   const lastKnown = await findLastKnown(store, source.saved, endpoint);
-  const savedHiding = lastKnown ? lastKnown.record.hiding : hidingRecord.safeParse(hidingNote?.saved).data;
+  const savedHiding = findSavedHiding(source, target, lastKnown);
   const hiding = describeHiding(source, target, savedHiding?.salt);
   const facts = { job, options, plugins, store, source, target, lastKnown, savedHiding, hiding };
   const leaveRows = (findings: Finding[]): OldRows => ({ findings, recorded: { hiding: hiding.record } });

@@ -17,6 +17,7 @@ class WorldWithCopy extends World {
 
   #stateTable(connection: Connection): StateTable {
     return {
+      id: 'model',
       location: 'model',
       readOtherJobs: async () => [],
       checkRights: async () => {},
