@@ -161,7 +161,7 @@ function editEverywhere(call: Call, header: JobHeader, view: StateReader, table:
 export function withEditableState<Result>(
   call: Call<LocalFlag>,
   command: (state: EditableState) => Promise<Result>,
-  options: { mayBeNew?: boolean } = {},
+  { isImport = false } = {},
 ): Promise<Result> {
   return withJobState(
     call,
@@ -178,11 +178,11 @@ export function withEditableState<Result>(
         const connected = await connectForEdit(state, access).catch(fail);
         if (!connected) return command(editLocally(state));
         const table = onTableError(connected, fail);
-        return command(
-          editEverywhere(call, header, await viewWithCopy(store, table, job, warner(call)), table),
-        );
+        // An import replaces the state without looking at it, and the copy's rejects may be many.
+        const view = isImport ? store : await viewWithCopy(store, table, job, warner(call));
+        return command(editEverywhere(call, header, view, table));
       });
     },
-    options,
+    { mayBeNew: isImport },
   );
 }

@@ -16,17 +16,19 @@ import {
   readCopy,
   type StreamRecord,
 } from './records.js';
-import { dismissedElsewhere, type MergedRejects, parseRejects, replaceRejects } from './rejects.js';
+import { dismissedElsewhere, loadRejectsByKey } from './rejects.js';
 import { lackingPluginState } from './withhold.js';
 
 /** A stream whose state is taken from the copy. */
-export interface NewerStream extends MergedRejects {
+export interface NewerStream {
   key: StreamKey;
   record: StreamRecord;
   /** Whether the state file has no revision of it. */
   isNew: boolean;
   /** Oldest first, with the numbers that they get in the state file. */
   revisions: CopiedRevision[];
+  /** The part that holds its rejects. Absent if the copy lacks them, as when the key is hidden. The file's then stay. */
+  rejects: string | undefined;
   fingerprints: string | undefined;
   pluginState: PluginStateEntry[];
 }
@@ -85,17 +87,13 @@ async function unpack(
   if (state.hasPluginState && !matches('pluginState')) state = lackingPluginState(state);
 
   const [head] = await store.revisions(key, 1);
-  const stored = await store.rejects(key);
   const missing = older.filter(({ time }) => time > (head?.time ?? -Infinity)).reverse();
   return {
     key,
     record,
     isNew: !head,
     revisions: [...missing.map((each) => ({ ...each })), { ...newest, state }],
-    // A copy that lacks the rejects, as when the key is hidden, cannot tell which of the file's are resolved.
-    ...(disclosure.keyFields.length === 0 || !matches('rejects')
-      ? { rejects: stored, storedDocuments: new Set(stored.map((reject) => reject.key)) }
-      : replaceRejects(stored, parseRejects(parts.rejects))),
+    rejects: disclosure.keyFields.length > 0 && matches('rejects') ? parts.rejects : undefined,
     fingerprints: (matches('fingerprints') && parts.fingerprints) || undefined,
     pluginState: state.hasPluginState ? (JSON.parse(parts.pluginState) as PluginStateEntry[]) : [],
   };
@@ -120,7 +118,7 @@ async function readBothSides(
   store: StateReader,
   table: StateTable,
   job: string,
-  extent: 'records' | 'all',
+  { extent, mayWrite }: { extent: 'records' | 'all'; mayWrite: boolean },
 ): Promise<BothSides> {
   const copy = await readCopy(table, extent);
   const saved = await loadLink(store, job);
@@ -128,23 +126,28 @@ async function readBothSides(
   const link = { ...saved, hasOwnChanges: saved.hasOwnChanges || saved.place?.id !== table.id };
   const heads = new Map<string, Head>();
   for (const key of await store.streams(job)) heads.set(labelOf(key), (await store.revisions(key, 1))[0]!);
-  // Rejects and plugin state are always read, so that a run writes them again if the table has lost them.
+  // A writer always reads the rejects and the plugin state, so that it writes them again if the table has lost them.
   const needsParts = [...copy.streams].some(
     ([label, { record }]) =>
-      record.parts.rejects !== '' ||
-      record.parts.pluginState !== '' ||
-      isCopyNewer(record, heads.get(label), link),
+      (mayWrite && (record.parts.rejects !== '' || record.parts.pluginState !== '')) ||
+      (record.hasDismissals ?? isCopyNewer(record, heads.get(label), link)),
   );
-  return needsParts && !copy.parts ? readBothSides(store, table, job, 'all') : { copy, link, heads };
+  return needsParts && !copy.parts
+    ? readBothSides(store, table, job, { extent: 'all', mayWrite })
+    : { copy, link, heads };
 }
 
 export async function compareWithCopy(
   store: StateReader,
   table: StateTable,
   job: string,
+  { mayWrite }: { mayWrite: boolean },
 ): Promise<Comparison> {
   const isEmpty = (await store.streams(job)).length === 0;
-  const { copy, link, heads } = await readBothSides(store, table, job, isEmpty ? 'all' : 'records');
+  const { copy, link, heads } = await readBothSides(store, table, job, {
+    extent: isEmpty ? 'all' : 'records',
+    mayWrite,
+  });
   const streams: NewerStream[] = [];
   const dismissals: Comparison['dismissals'] = [];
   for (const [label, { record }] of copy.streams) {
@@ -154,7 +157,7 @@ export async function compareWithCopy(
     else if (record.hasDismissals)
       dismissals.push({
         key,
-        rejectKeys: dismissedElsewhere(await store.rejects(key), parseRejects(parts.rejects)),
+        rejectKeys: dismissedElsewhere(parts.rejects, await loadRejectsByKey(store, key)),
       });
   }
   renumber(streams, heads.values());

@@ -1,5 +1,5 @@
-// How a stream's rejects go into the copy, and how they come back into a state file. These are pure functions.
-import type { RejectSummary } from '../../plugin/state/store.js';
+// How a stream's rejects go into the copy, and how they come back into a state file.
+import type { RejectSummary, StateReader, StreamKey } from '../../plugin/state/store.js';
 import { isSameRejection, WITHHELD_DIGEST } from '../rules/rejects.js';
 import type { Disclosure } from '../store/disclosure.js';
 import { decodeDocument, publicParts } from '../store/reject-format.js';
@@ -7,11 +7,11 @@ import { decodeDocument, publicParts } from '../store/reject-format.js';
 /** What the copy keeps of a reject. */
 export type CopiedReject = Omit<RejectSummary, 'reason' | 'run'> & { summary: string };
 
-/** A stream's rejects, as its state file is to have them. */
-export interface MergedRejects {
-  rejects: RejectSummary[];
-  /** The keys of those whose documents the state file has. */
-  storedDocuments: Set<string>;
+/** A reject as the state file is to have it. */
+export interface MergedReject {
+  reject: RejectSummary;
+  /** The same reject as the file has it now, with its document. Absent if the file has none, or one of another state. */
+  stored?: RejectSummary;
 }
 
 /** Undefined if the reject's key is hidden, or holds more of the document than its key fields. */
@@ -26,34 +26,40 @@ export function publicReject(reject: RejectSummary, disclosure: Disclosure): Cop
   return { key, status, time, digest, ...publicParts(reject) };
 }
 
-/** The part has one reject on each line. */
-export function parseRejects(part: string): CopiedReject[] {
-  return part === '' ? [] : part.split('\n').map((line) => JSON.parse(line) as CopiedReject);
+/** The part has one reject on each line. There may be very many, so they are parsed one at a time. */
+function* parseRejects(part: string): Generator<CopiedReject> {
+  for (const [line] of part.matchAll(/[^\n]+/g)) yield JSON.parse(line) as CopiedReject;
 }
 
-const byKey = <Reject extends { key: string }>(rejects: Reject[]): Map<string, Reject> =>
-  new Map(rejects.map((reject) => [reject.key, reject]));
-
-/** The copy's rejects replace the stored ones. One that has not changed keeps its document and its full reason. */
-export function replaceRejects(stored: RejectSummary[], copied: CopiedReject[]): MergedRejects {
-  const own = byKey(stored);
-  const storedDocuments = new Set<string>();
-  const rejects = copied.map((reject) => {
-    const { key, status, time, summary } = reject;
-    const same = own.get(key);
-    if (!same || !isSameRejection(reject, same)) return { ...reject, reason: summary, run: null };
-    storedDocuments.add(key);
+/** The copy's rejects, which replace the stored ones. One that has not changed keeps its document and its full reason. */
+export function* mergeRejects(
+  part: string,
+  all: ReadonlyMap<string, RejectSummary>,
+): Generator<MergedReject> {
+  for (const copied of parseRejects(part)) {
+    const { key, status, time, summary } = copied;
+    const stored = all.get(key);
+    if (!stored || !isSameRejection(copied, stored))
+      yield { reject: { ...copied, reason: summary, run: null } };
     // A dismissal with --local holds.
-    return same.status === 'dismissed' && same.time > time ? same : { ...same, status, time };
-  });
-  return { rejects, storedDocuments };
+    else if (stored.status === 'dismissed' && stored.time > time) yield { reject: stored, stored };
+    else yield { reject: { ...stored, status, time }, stored };
+  }
 }
 
 /** The keys of the stored rejects that an operator has dismissed on another host, and that have not changed since. */
-export function dismissedElsewhere(stored: RejectSummary[], copied: CopiedReject[]): string[] {
-  const dismissed = byKey(copied.filter(({ status }) => status === 'dismissed'));
-  return stored.flatMap((own) => {
-    const other = dismissed.get(own.key);
-    return other && own.status !== 'dismissed' && isSameRejection(other, own) ? own.key : [];
-  });
+export function dismissedElsewhere(part: string, all: ReadonlyMap<string, RejectSummary>): string[] {
+  const keys: string[] = [];
+  for (const { reject, stored } of mergeRejects(part, all))
+    if (reject.status === 'dismissed' && stored && stored.status !== 'dismissed') keys.push(reject.key);
+  return keys;
+}
+
+export async function loadRejectsByKey(
+  store: StateReader,
+  key: StreamKey,
+): Promise<Map<string, RejectSummary>> {
+  const all = new Map<string, RejectSummary>();
+  for await (const reject of store.eachReject(key)) all.set(reject.key, reject);
+  return all;
 }

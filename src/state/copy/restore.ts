@@ -14,6 +14,7 @@ import { nextRevision } from '../store/revisions.js';
 import { loadSharedState, replaceSharedState } from '../store/shared-state.js';
 import type { Comparison, NewerStream } from './compare.js';
 import { updateLink } from './link.js';
+import { loadRejectsByKey, mergeRejects } from './rejects.js';
 
 /** Saves the parts of the copy that a state file keeps outside its revisions. */
 export async function restoreJobValues(values: JobValues, job: string, newer: Comparison): Promise<void> {
@@ -32,18 +33,24 @@ export async function restoreJobValues(values: JobValues, job: string, newer: Co
 
 async function changesToRejects(
   store: StateReader,
-  { key, rejects, storedDocuments }: NewerStream,
+  { key, rejects: part }: NewerStream,
 ): Promise<Pick<StreamCommit, 'rejects' | 'resolved'>> {
-  const stored = new Map((await store.rejects(key)).map((reject) => [reject.key, reject]));
-  const changed: StoredReject[] = [];
-  for (const reject of rejects) {
-    if (!isDeepStrictEqual(stored.get(reject.key), reject)) {
-      const document = storedDocuments.has(reject.key) ? await store.rejectedDocument(key, reject.key) : '';
-      changed.push({ ...reject, document: document ?? '' });
-    }
-    stored.delete(reject.key);
+  if (part === undefined) return {};
+  const all = await loadRejectsByKey(store, key);
+  const resolved = new Set(all.keys());
+  // The file cannot be read while it commits, so the documents of the rejects whose status changes are read first.
+  const documents = new Map<string, string | undefined>();
+  for (const { reject, stored } of mergeRejects(part, all)) {
+    resolved.delete(reject.key);
+    if (stored && !isDeepStrictEqual(stored, reject))
+      documents.set(reject.key, await store.rejectedDocument(key, reject.key));
   }
-  return { rejects: changed, resolved: [...stored.keys()] };
+  function* changed(): Generator<StoredReject> {
+    for (const { reject, stored } of mergeRejects(part!, all))
+      if (!stored || documents.has(reject.key))
+        yield { ...reject, document: documents.get(reject.key) ?? '' };
+  }
+  return { rejects: changed(), resolved: [...resolved] };
 }
 
 /** The caller must make this one transaction. */

@@ -90,7 +90,7 @@ export class StateCopy {
     const { store, table, lease, claim, settings } = this;
     const { job, file } = settings;
     return this.tableAccess(async () => {
-      const comparison = await compareWithCopy(store, table, job);
+      const comparison = await compareWithCopy(store, table, job, { mayWrite: true });
       const { copy, link, hasUncopiedCommand } = comparison;
       // Later, the link may name a process that has taken this file's lock from this one.
       this.ownAuthors ??= [claim.author, ...link.authors];
@@ -114,7 +114,11 @@ export class StateCopy {
       const newStreams = comparison.streams.flatMap(({ key, isNew }) => (isNew ? key : []));
       const capture = { ...settings, author: claim.author };
       const unchangedJob = copy.job && (await captureJob(store, capture));
-      this.loaded = { copy, pending: new PendingRecords(store, capture, copy, unchangedJob), newStreams };
+      this.loaded = {
+        copy: { ...copy, parts: undefined },
+        pending: new PendingRecords(store, capture, copy, unchangedJob),
+        newStreams,
+      };
       this.status = 'unclaimed';
       return { restored: comparison };
     });

@@ -6,6 +6,7 @@ import { toStoredState } from '../schema.js';
 import { inMemoryJobValues } from '../store/job-values.js';
 import { compareWithCopy, listGaps, type NewerStream } from './compare.js';
 import { otherLiveHolder } from './holder.js';
+import { loadRejectsByKey, mergeRejects } from './rejects.js';
 import { restoreJobValues } from './restore.js';
 
 function storedRevisions({ revisions }: NewerStream): Revision[] {
@@ -19,7 +20,7 @@ export async function viewWithCopy(
   job: string,
   warn?: (text: string) => void,
 ): Promise<StateReader> {
-  const comparison = await compareWithCopy(store, table, job);
+  const comparison = await compareWithCopy(store, table, job, { mayWrite: false });
   for (const gap of listGaps(comparison)) warn?.(gap);
   const holder = otherLiveHolder(comparison.copy, comparison.link.authors);
   const values = inMemoryJobValues(store);
@@ -28,15 +29,35 @@ export async function viewWithCopy(
   const newer = new Map(comparison.streams.map((each) => [labelOf(each.key), each]));
   const find = (key: StreamKey): NewerStream | undefined =>
     key.job === job ? newer.get(labelOf(key)) : undefined;
-  const mergedRejects = new Map(comparison.streams.map(({ key, rejects }) => [labelOf(key), rejects]));
-  for (const { key, rejectKeys } of comparison.dismissals) {
-    const dismissed = new Set(rejectKeys);
-    const withStatus = (each: RejectSummary): RejectSummary =>
-      dismissed.has(each.key) ? { ...each, status: 'dismissed' } : each;
-    mergedRejects.set(labelOf(key), (await store.rejects(key)).map(withStatus));
+  const dismissed = new Map(
+    comparison.dismissals.map(({ key, rejectKeys }) => [labelOf(key), new Set(rejectKeys)]),
+  );
+  const hasOwnRejects = (key: StreamKey): boolean =>
+    key.job !== job || (find(key)?.rejects === undefined && !dismissed.has(labelOf(key)));
+  /** By label, the keys of the copy's rejects whose documents the state file has. It grows as they are listed. */
+  const storedDocuments = new Map<string, Set<string>>();
+
+  async function* eachReject(key: StreamKey): AsyncGenerator<RejectSummary> {
+    const part = find(key)?.rejects;
+    if (part === undefined) {
+      const keys = key.job === job ? dismissed.get(labelOf(key)) : undefined;
+      for await (const each of store.eachReject(key))
+        yield keys?.has(each.key) ? { ...each, status: 'dismissed' } : each;
+      return;
+    }
+    const withDocument = new Set<string>();
+    storedDocuments.set(labelOf(key), withDocument);
+    for (const { reject, stored } of mergeRejects(part, await loadRejectsByKey(store, key))) {
+      if (stored) withDocument.add(reject.key);
+      yield reject;
+    }
   }
-  const findRejects = (key: StreamKey): RejectSummary[] | undefined =>
-    key.job === job ? mergedRejects.get(labelOf(key)) : undefined;
+
+  async function rejects(key: StreamKey): Promise<RejectSummary[]> {
+    const all: RejectSummary[] = [];
+    for await (const reject of eachReject(key)) all.push(reject);
+    return all;
+  }
 
   return {
     location: store.location,
@@ -65,24 +86,23 @@ export async function viewWithCopy(
       yield* find(key)?.pluginState ?? store.eachPluginStateEntry(key, time);
     },
     snapshot: (read) => store.snapshot(read),
-    rejects: async (key) => findRejects(key) ?? store.rejects(key),
-    async *eachReject(key) {
-      yield* findRejects(key) ?? store.eachReject(key);
-    },
+    rejects,
+    eachReject,
     async rejectCounts(key) {
-      const rejects = findRejects(key);
-      if (!rejects) return store.rejectCounts(key);
+      if (hasOwnRejects(key)) return store.rejectCounts(key);
       const counts = { new: 0, tolerated: 0, dismissed: 0 };
-      for (const { status } of rejects) counts[status]++;
+      for await (const { status } of eachReject(key)) counts[status]++;
       return counts;
     },
     recentRejects: async (key, limit) =>
-      findRejects(key)
-        ?.filter(({ status }) => status !== 'dismissed')
+      (await rejects(key))
+        .filter(({ status }) => status !== 'dismissed')
         .sort((a, b) => b.time - a.time)
-        .slice(0, limit) ?? store.recentRejects(key, limit),
-    rejectedDocument: async (key, rejectKey) =>
-      find(key)?.storedDocuments.has(rejectKey) === false ? '' : store.rejectedDocument(key, rejectKey),
+        .slice(0, limit),
+    async rejectedDocument(key, rejectKey) {
+      const isStored = find(key)?.rejects === undefined || storedDocuments.get(labelOf(key))?.has(rejectKey);
+      return isStored ? store.rejectedDocument(key, rejectKey) : '';
+    },
     runs: (name, limit) => store.runs(name, limit),
   };
 }

@@ -99,7 +99,7 @@ function applyExport(call: Call<LocalFlag>, exported: ParsedExport): Promise<voi
     });
     printEdits(call, state, edits, revisions);
   };
-  return withEditableState(call, apply, { mayBeNew: true });
+  return withEditableState(call, apply, { isImport: true });
 }
 
 export const importCommand: Register = (parent) => {
