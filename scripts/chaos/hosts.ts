@@ -26,7 +26,9 @@ export class OtherHosts {
 
   /** Starts a host while `run` goes on. Half of the time, `run` is frozen until the new host has done its own run. */
   async startBeside(run: Run) {
-    if (this.random.below(2) === 0) return void this.#start([]);
+    // A run gives its first contact only a few seconds, so it would rightly fail if it were frozen in that.
+    const hasConnected = /Starting the|Resuming the/.test(run.output.stderr);
+    if (this.random.below(2) === 0 || !hasConnected) return void this.#start([]);
     run.signal('SIGSTOP');
     const { stderr } = await this.#start(['--wait']).done;
     this.counts.tookOverFromFrozen += Number(stderr.includes('Standing by'));
