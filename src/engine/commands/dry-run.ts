@@ -51,6 +51,8 @@ export function readOnlyPlugins(plugins: Plugins): Plugins {
       return {
         connect: writer.connect?.bind(writer),
         inspect: (request) => writer.inspect({ ...request, dryRun: true }),
+        // The checks read the copies of other jobs. Only a `CopyKeeper` writes there, and a dry run has none.
+        stateTable: writer.stateTable?.bind(writer),
         open: writer.open.bind(writer),
       };
     },
