@@ -9,10 +9,16 @@ import type { Layout } from './layout.js';
 import { columnWithNote, type NoteKind, takesNotes } from './ownership/notes.js';
 import { checkOwner, recordOwner } from './ownership/owners.js';
 import { planPreparation, planRevision, type SchemaChangeRequest, schemaChanges } from './schema/alter.js';
-import { type Alteration, applyAlterations, columnChanges } from './schema/alteration.js';
+import {
+  type Alteration,
+  applyAlterations,
+  columnChanges,
+  type PlannedAlterations,
+} from './schema/alteration.js';
 import { buildLayout } from './schema/build-layout.js';
 import { alterStatements, createTable, databaseStatements } from './schema/ddl.js';
 import { passThroughText, unfinishedWidenings } from './schema/doubles-to-decimals.js';
+import { alterUnlessOutdated } from './schema/guarded-alter.js';
 import type { Target } from './target.js';
 import { updateViews } from './view/update.js';
 import pLimit from 'p-limit';
@@ -66,18 +72,8 @@ export class SchemaManager {
   /** Reads the table again, since it may have been altered during the run, and makes the changes that a sink asks for. */
   revise(request: SchemaChangeRequest): Promise<Layout> {
     return oneAtATime(async () => {
-      const { target } = this;
-      const { dryRun } = target.request;
-      if (!dryRun) await this.refresh();
-      const changes = this.alterRefused ? 'keep' : schemaChanges(this.table, target);
-      const alterations = changes === 'keep' ? [] : planRevision(this.table, target, request);
-      if (alterations.length === 0) return this.layout();
-      const visible = alterations.filter(
-        ({ action, column }) => action !== 'setComment' && !column.metadata?.aliasOf,
-      );
-      if (changes === 'fail' && visible.length > 0) throw this.forbiddenChange(visible);
-      if (dryRun) await this.alter(alterations);
-      else await this.alterOrOverflow(alterations);
+      if (!this.target.request.dryRun) await this.refresh();
+      await this.makeChanges(request);
       return this.layout();
     });
   }
@@ -117,10 +113,27 @@ export class SchemaManager {
     this.table = await this.readAndFinishWidenings();
   }
 
-  /** If the server refuses the change, the run goes on and the values go to `_extra`. */
-  private async alterOrOverflow(alterations: Alteration[]): Promise<void> {
+  /** Plans again for as long as another process changes a type first. That ends, because types only become wider. */
+  private async makeChanges(request: SchemaChangeRequest): Promise<void> {
+    const { table, target } = this;
+    const changes = this.alterRefused ? 'keep' : schemaChanges(table, target);
+    const alterations = changes === 'keep' ? [] : planRevision(table, target, request);
+    if (alterations.length === 0) return;
+    const visible = alterations.filter(
+      ({ action, column }) => action !== 'setComment' && !column.metadata?.aliasOf,
+    );
+    if (changes === 'fail' && visible.length > 0) throw this.forbiddenChange(visible);
+    if (target.request.dryRun) return this.recordChanges({ table, alterations });
+
+    const isSettled = await this.alterOrOverflow(alterations);
+    await this.refresh();
+    if (!isSettled) await this.makeChanges(request);
+  }
+
+  /** Like `alter`. If the server refuses the change, the run goes on and the values go to `_extra`. */
+  private async alterOrOverflow(alterations: Alteration[]): Promise<boolean> {
     try {
-      await this.alter(alterations);
+      return await this.alter(alterations);
     } catch (error) {
       if (SyncError.from(error).kind === 'transient' || !hasColumn(this.table, EXTRA)) throw error;
       // Someone may have cancelled the rewrite of a column, so this run does not start it again. The next one does.
@@ -128,8 +141,8 @@ export class SchemaManager {
       if (table && unfinishedWidenings(table).length > 0) throw error;
       const why = isForbidden(error) ? 'ALTER is not permitted' : `ALTER failed: ${serverMessage(error)}`;
       this.alterRefused = `New fields and wider values go to ${EXTRA} in ${displayName(this.table)}, because ${why}.`;
+      return true;
     }
-    await this.refresh();
   }
 
   private forbiddenChange(alterations: Alteration[]): SyncError {
@@ -165,11 +178,17 @@ export class SchemaManager {
     return this.readAndFinishWidenings();
   }
 
-  private async alter(planned: Alteration[]): Promise<void> {
-    const { table, target } = this;
-    const { dryRun } = target.request;
-    const alterations = dryRun ? planned : await passThroughText(table, planned, target);
-    if (!dryRun) await this.run(alterStatements(table, alterations, target));
+  /** Returns false if the alterations change an inferred type, and another process has changed one first. */
+  private async alter(alterations: Alteration[]): Promise<boolean> {
+    if (alterations.length === 0) return true;
+    const planned = await passThroughText(this.table, alterations, this.target);
+    if (!planned || !(await alterUnlessOutdated(planned.table, planned.alterations, this.target)))
+      return false;
+    this.recordChanges(planned);
+    return true;
+  }
+
+  private recordChanges({ table, alterations }: PlannedAlterations): void {
     this.table = applyAlterations(table, alterations);
     this.changes.push(...columnChanges(this.table, alterations));
   }

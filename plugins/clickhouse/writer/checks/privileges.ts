@@ -46,16 +46,25 @@ export async function checkGrants(table: Table, target: Target, required: Requir
   return findings;
 }
 
-export function checkPrivileges(table: Table, target: Target, exists: boolean): Promise<Finding[]> {
+async function toChangeColumns(table: Table, { server, request }: Target): Promise<Requirement[]> {
+  const columns = 'ALTER ADD COLUMN, ALTER MODIFY COLUMN, ALTER COMMENT COLUMN';
+  const level = 'warning';
+  if (!(await isGranted(server, columns, table)))
+    return [
+      { privilege: `${columns}, ALTER CONSTRAINT`, level, consequence: 'so new fields will get no column' },
+    ];
+  // One job on one host does not need the constraints, so a run does not ask for them.
+  const consequence = 'so two jobs or hosts that widen a column at once can change its values';
+  return request.thorough ? [{ privilege: 'ALTER CONSTRAINT', level, consequence }] : [];
+}
+
+export async function checkPrivileges(table: Table, target: Target, exists: boolean): Promise<Finding[]> {
   const required: Requirement[] = [{ privilege: 'INSERT' }];
   if (!exists) required.push({ privilege: 'CREATE TABLE', consequence: 'and it does not exist' });
   required.push({ privilege: 'SELECT', level: 'warning', consequence: 'so it cannot be verified' });
   if (target.request.carriesDeletes && !takesTombstones(table))
     required.push({ privilege: 'SELECT, ALTER DELETE', consequence: 'so it cannot delete rows' });
-  if (schemaChanges(table, target) === 'add') {
-    const privilege = 'ALTER ADD COLUMN, ALTER MODIFY COLUMN, ALTER COMMENT COLUMN';
-    required.push({ privilege, level: 'warning', consequence: 'so new fields will get no column' });
-  }
+  if (schemaChanges(table, target) === 'add') required.push(...(await toChangeColumns(table, target)));
   return checkGrants(table, target, required);
 }
 

@@ -8,19 +8,29 @@ import { readableType } from '../../sql/readable-name.js';
 export interface Alteration {
   action: 'add' | 'widen' | 'setComment';
   column: Column;
+  /** Set if it changes an inferred type, which another process may be changing too. */
+  isRetyping?: boolean;
   /** What a widened column must become first, in a statement of its own. */
   through?: Column;
+}
+
+/** Alterations, and the table from which they were planned. */
+export interface PlannedAlterations {
+  table: Table;
+  alterations: readonly Alteration[];
 }
 
 /** Gives a column and its ALIAS a new inferred type. */
 export function retype(table: Table, column: Column, shape: InferredType): Alteration[] {
   const metadata = { ...column.metadata, shape, widenTo: undefined };
-  if (isColumnTypeOf(shape, column.type)) return [{ action: 'setComment', column: { ...column, metadata } }];
+  if (isColumnTypeOf(shape, column.type))
+    return [{ action: 'setComment', column: { ...column, metadata }, isRetyping: true }];
   const type = columnTypeOf(shape);
   const aliases = table.columns.filter((each) => each.metadata?.aliasOf === column.name);
   return [{ ...column, metadata }, ...aliases].map((each) => ({
     action: 'widen',
     column: { ...each, type },
+    isRetyping: true,
   }));
 }
 

@@ -64,7 +64,12 @@ export function alterStatements(table: Table, alterations: Alteration[], target:
 }
 
 /** It is one statement, so that it is atomic, and because a column can join the sorting key only as it is added. */
-function alterTable(table: Table, alterations: Alteration[], target: Target): string {
+export function alterTable(
+  table: Table,
+  alterations: readonly Alteration[],
+  target: Target,
+  furtherCommands: string[] = [],
+): string {
   const commands = alterations.map(({ action, column }) => {
     if (action === 'add') return `ADD COLUMN IF NOT EXISTS ${newDeclaration(column, table, target)}`;
     if (action === 'widen') return `MODIFY COLUMN ${declaration(column)}`;
@@ -74,5 +79,6 @@ function alterTable(table: Table, alterations: Alteration[], target: Target): st
     .filter(({ action, column }) => action === 'add' && column.inSortingKey)
     .map(({ column }) => identifier(column.name));
   if (keys.length > 0) commands.push(`MODIFY ORDER BY (${[table.sortingKey, ...keys].join(', ')})`);
+  commands.push(...furtherCommands);
   return `ALTER TABLE ${qualified(table)}${onCluster(target.options.cluster)}\n  ${commands.join(',\n  ')}`;
 }

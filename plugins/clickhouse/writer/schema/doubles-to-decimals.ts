@@ -26,8 +26,8 @@ import {
 import { displayName, identifier, literal, qualified } from '../../sql/quote.js';
 import type { Layout } from '../layout.js';
 import type { Target } from '../target.js';
-import { type Alteration, retype } from './alteration.js';
-import { alterStatements } from './ddl.js';
+import { type Alteration, type PlannedAlterations, retype } from './alteration.js';
+import { alterUnlessOutdated } from './guarded-alter.js';
 
 /** The steps from a column to some scalars in it. A number is the position of a field in a Tuple, from 1. */
 type Place = readonly (number | 'array' | 'map')[];
@@ -111,14 +111,14 @@ async function isRewritten(table: Table, names: string[], { server }: Target): P
 /**
  * Makes the columns of `through` text. If they are text already, it only makes sure that every stored row is. A large
  * table may take longer than a request, so a step that has begun is not repeated where the server tells how far it is.
+ * Returns false if another process has changed the columns first.
  */
-async function convertToText(table: Table, through: Column[], target: Target): Promise<void> {
+async function convertToText(table: Table, through: Column[], target: Target): Promise<boolean> {
   const hasBegun = through.every(({ name }) => columnNamed(table, name)?.metadata?.widenTo);
-  if (hasBegun && (await isRewritten(table, namesOf(through), target))) return;
-  const alterations = through.map((column): Alteration => ({ action: 'widen', column }));
+  if (hasBegun && (await isRewritten(table, namesOf(through), target))) return true;
+  const alterations = through.map((column): Alteration => ({ action: 'widen', column, isRetyping: true }));
   // The column must be text on every replica before the next step.
-  for (const statement of alterStatements(table, alterations, target))
-    await target.server.sendLong(statement, { alter_sync: '2' });
+  return alterUnlessOutdated(table, alterations, target, { alter_sync: '2' });
 }
 
 /** The SQL condition that a text at this place of `value` has more decimal places than `longDecimal` holds. */
@@ -148,31 +148,29 @@ async function finalType(table: Table, text: Column, { server }: Target): Promis
 }
 
 /**
- * Carries out the first step of the alterations that have one, and returns what is left to do. No insert can add a double
- * to a column of text, so only then is it known how many decimal places the stored values need.
+ * Carries out the first step of the alterations that have one. Returns the table after it and what is left to do, or
+ * undefined if another process has changed the columns. No insert can add a double to a column of text, so only then is
+ * it known how many decimal places the stored values need.
  */
 export async function passThroughText(
   table: Table,
   alterations: readonly Alteration[],
   target: Target,
-): Promise<Alteration[]> {
-  const texts = alterations.flatMap(({ through }) => through ?? []);
-  if (texts.length === 0) return [...alterations];
-  await convertToText(table, texts, target);
+): Promise<PlannedAlterations | undefined> {
+  const through = alterations.flatMap((alteration) => alteration.through ?? []);
+  if (through.length === 0) return { table, alterations };
+  if (!(await convertToText(table, through, target))) return undefined;
 
-  const types = new Map<Column, InferredType>();
-  for (const text of texts) types.set(text, await finalType(table, text, target));
-  // That took a scan of the table. Another job may have finished a column meanwhile, and may have written finer values.
-  const now = (await readTable(target.server, table)) ?? table;
-  const byName = new Map(alterations.map(({ action, column }) => [column.name, { action, column }]));
-  for (const [text, type] of types) {
-    const isStillText = columnNamed(now, text.name)?.metadata?.widenTo !== undefined;
-    for (const each of retype(table, text, type)) {
-      if (isStillText) byName.set(each.column.name, each);
-      else byName.delete(each.column.name);
-    }
+  const asText = await readTable(target.server, table);
+  if (!asText) return undefined;
+  const byName = new Map(alterations.map((alteration) => [alteration.column.name, alteration]));
+  for (const { name } of through) {
+    const text = columnNamed(asText, name);
+    if (!text?.metadata?.widenTo) return undefined;
+    for (const each of retype(asText, text, await finalType(table, text, target)))
+      byName.set(each.column.name, each);
   }
-  return [...byName.values()];
+  return { table: asText, alterations: [...byName.values()] };
 }
 
 /** The columns that may be widened in this way. Undefined if there are none. */
