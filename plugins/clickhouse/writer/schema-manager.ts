@@ -18,7 +18,7 @@ import {
 import { buildLayout } from './schema/build-layout.js';
 import { alterStatements, createTable, databaseStatements } from './schema/ddl.js';
 import { passThroughText, unfinishedWidenings } from './schema/doubles-to-decimals.js';
-import { alterUnlessOutdated } from './schema/guarded-alter.js';
+import { type AlterOutcome, alterUnlessOutdated } from './schema/guarded-alter.js';
 import type { Target } from './target.js';
 import { updateViews } from './view/update.js';
 import pLimit from 'p-limit';
@@ -113,7 +113,7 @@ export class SchemaManager {
     this.table = await this.readAndFinishWidenings();
   }
 
-  /** Plans again for as long as another process changes a type first. That ends, because types only become wider. */
+  /** Plans again for as long as another process changes a type first. That ends, because a type can be widened only a few times. */
   private async makeChanges(request: SchemaChangeRequest): Promise<void> {
     const { table, target } = this;
     const changes = this.alterRefused ? 'keep' : schemaChanges(table, target);
@@ -125,13 +125,13 @@ export class SchemaManager {
     if (changes === 'fail' && visible.length > 0) throw this.forbiddenChange(visible);
     if (target.request.dryRun) return this.recordChanges({ table, alterations });
 
-    const isSettled = await this.alterOrOverflow(alterations);
+    const outcome = await this.alterOrOverflow(alterations);
     await this.refresh();
-    if (!isSettled) await this.makeChanges(request);
+    if (outcome === 'outdated') await this.makeChanges(request);
   }
 
-  /** Like `alter`. If the server refuses the change, the run goes on and the values go to `_extra`. */
-  private async alterOrOverflow(alterations: Alteration[]): Promise<boolean> {
+  /** If the server refuses the change, the run goes on and the values go to `_extra`. */
+  private async alterOrOverflow(alterations: Alteration[]): Promise<AlterOutcome | 'refused'> {
     try {
       return await this.alter(alterations);
     } catch (error) {
@@ -141,7 +141,7 @@ export class SchemaManager {
       if (table && unfinishedWidenings(table).length > 0) throw error;
       const why = isForbidden(error) ? 'ALTER is not permitted' : `ALTER failed: ${serverMessage(error)}`;
       this.alterRefused = `New fields and wider values go to ${EXTRA} in ${displayName(this.table)}, because ${why}.`;
-      return true;
+      return 'refused';
     }
   }
 
@@ -178,14 +178,15 @@ export class SchemaManager {
     return this.readAndFinishWidenings();
   }
 
-  /** Returns false if the alterations change an inferred type, and another process has changed one first. */
-  private async alter(alterations: Alteration[]): Promise<boolean> {
-    if (alterations.length === 0) return true;
-    const planned = await passThroughText(this.table, alterations, this.target);
-    if (!planned || !(await alterUnlessOutdated(planned.table, planned.alterations, this.target)))
-      return false;
-    this.recordChanges(planned);
-    return true;
+  /** Only alterations that change an inferred type can be outdated. */
+  private async alter(alterations: Alteration[]): Promise<AlterOutcome> {
+    const { table, target } = this;
+    if (alterations.length === 0) return 'done';
+    const planned = await passThroughText({ table, alterations }, target);
+    if (planned === 'outdated') return planned;
+    const outcome = await alterUnlessOutdated(planned, target);
+    if (outcome === 'done') this.recordChanges(planned);
+    return outcome;
   }
 
   private recordChanges({ table, alterations }: PlannedAlterations): void {

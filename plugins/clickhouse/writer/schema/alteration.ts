@@ -14,7 +14,7 @@ export interface Alteration {
   through?: Column;
 }
 
-/** Alterations, and the table from which they were planned. */
+/** Alterations, and the table as the server gave it when they were planned. */
 export interface PlannedAlterations {
   table: Table;
   alterations: readonly Alteration[];

@@ -26,8 +26,8 @@ import {
 import { displayName, identifier, literal, qualified } from '../../sql/quote.js';
 import type { Layout } from '../layout.js';
 import type { Target } from '../target.js';
-import { type Alteration, type PlannedAlterations, retype } from './alteration.js';
-import { alterUnlessOutdated } from './guarded-alter.js';
+import { type Alteration, applyAlterations, type PlannedAlterations, retype } from './alteration.js';
+import { type AlterOutcome, alterUnlessOutdated, hasChanged } from './guarded-alter.js';
 
 /** The steps from a column to some scalars in it. A number is the position of a field in a Tuple, from 1. */
 type Place = readonly (number | 'array' | 'map')[];
@@ -111,14 +111,13 @@ async function isRewritten(table: Table, names: string[], { server }: Target): P
 /**
  * Makes the columns of `through` text. If they are text already, it only makes sure that every stored row is. A large
  * table may take longer than a request, so a step that has begun is not repeated where the server tells how far it is.
- * Returns false if another process has changed the columns first.
  */
-async function convertToText(table: Table, through: Column[], target: Target): Promise<boolean> {
+async function convertToText(table: Table, through: Column[], target: Target): Promise<AlterOutcome> {
   const hasBegun = through.every(({ name }) => columnNamed(table, name)?.metadata?.widenTo);
-  if (hasBegun && (await isRewritten(table, namesOf(through), target))) return true;
+  if (hasBegun && (await isRewritten(table, namesOf(through), target))) return 'done';
   const alterations = through.map((column): Alteration => ({ action: 'widen', column, isRetyping: true }));
   // The column must be text on every replica before the next step.
-  return alterUnlessOutdated(table, alterations, target, { alter_sync: '2' });
+  return alterUnlessOutdated({ table, alterations }, target, { alter_sync: '2' });
 }
 
 /** The SQL condition that a text at this place of `value` has more decimal places than `longDecimal` holds. */
@@ -148,27 +147,37 @@ async function finalType(table: Table, text: Column, { server }: Target): Promis
 }
 
 /**
- * Carries out the first step of the alterations that have one. Returns the table after it and what is left to do, or
- * undefined if another process has changed the columns. No insert can add a double to a column of text, so only then is
- * it known how many decimal places the stored values need.
+ * Carries out the first step of the alterations that have one, and returns what is left to do. No insert can add a double
+ * to a column of text, so only then is it known how many decimal places the stored values need.
  */
 export async function passThroughText(
-  table: Table,
-  alterations: readonly Alteration[],
+  { table, alterations }: PlannedAlterations,
   target: Target,
-): Promise<PlannedAlterations | undefined> {
+): Promise<PlannedAlterations | 'outdated'> {
   const through = alterations.flatMap((alteration) => alteration.through ?? []);
   if (through.length === 0) return { table, alterations };
-  if (!(await convertToText(table, through, target))) return undefined;
+  if ((await convertToText(table, through, target)) === 'outdated') return 'outdated';
 
-  const asText = await readTable(target.server, table);
-  if (!asText) return undefined;
+  const names = namesOf(through);
+  const { columns = [] } = (await readTable(target.server, table)) ?? {};
+  const texts = columns.filter(({ name, metadata }) => names.includes(name) && metadata?.widenTo);
+  if (texts.length < names.length) return 'outdated';
+  // The other columns stay as they were read for the plan, so that a change to one of them is still noticed.
+  const asText = applyAlterations(
+    table,
+    texts.map((column) => ({ action: 'widen', column })),
+  );
+
   const byName = new Map(alterations.map((alteration) => [alteration.column.name, alteration]));
-  for (const { name } of through) {
-    const text = columnNamed(asText, name);
-    if (!text?.metadata?.widenTo) return undefined;
-    for (const each of retype(asText, text, await finalType(table, text, target)))
-      byName.set(each.column.name, each);
+  try {
+    for (const text of texts) {
+      for (const each of retype(asText, text, await finalType(asText, text, target)))
+        byName.set(each.column.name, each);
+    }
+  } catch (error) {
+    // The scan fails on a column that another process has made a decimal meanwhile.
+    if (await hasChanged(asText, names, target)) return 'outdated';
+    throw error;
   }
   return { table: asText, alterations: [...byName.values()] };
 }

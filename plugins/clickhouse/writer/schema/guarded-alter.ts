@@ -2,83 +2,84 @@
 //
 // Two jobs, or two hosts of one job, may plan different types for one column. The later ALTER would then cut the values
 // that the other process has stored. ClickHouse has no conditional ALTER, but a statement fails as a whole if it drops a
-// constraint that is gone, or adds one that exists. So each change of a type replaces a constraint that has a random name.
-// The constraints restrict nothing.
+// constraint that is gone. So each change of a type replaces a constraint that has a random name and restricts nothing.
 import { randomBytes } from 'node:crypto';
+import type { ClickHouseSettings } from '@clickhouse/client';
 import { SyncError } from '../../../../src/plugin/index.js';
-import { isForbidden } from '../../client/errors.js';
-import type { ClickHouseServer } from '../../client/server.js';
+import { errorCode, isForbidden } from '../../client/errors.js';
 import { catalogRows, columnNamed, readTable, type Table } from '../../sql/catalog.js';
 import { significantTokens } from '../../sql/lexer.js';
 import { identifier } from '../../sql/quote.js';
 import type { Target } from '../target.js';
-import type { Alteration } from './alteration.js';
+import type { PlannedAlterations } from './alteration.js';
 import { alterTable } from './ddl.js';
 
-/** A table's first change has no constraint to drop, so it adds this one, which stays. The random names start with it. */
-const FIRST_CONSTRAINT = '_tidemark_types';
+const PREFIX = '_tidemark_types_';
+const NOT_IMPLEMENTED = 48;
 
-type Settings = Parameters<ClickHouseServer['sendLong']>[1];
+/** `outdated` means that another process has changed a type first. The caller must read the table and plan again. */
+export type AlterOutcome = 'done' | 'outdated';
 
-async function readConstraints(server: ClickHouseServer, table: Table): Promise<string[]> {
+const newConstraintName = (): string => PREFIX + randomBytes(8).toString('hex');
+const addConstraint = (name: string): string => `ADD CONSTRAINT ${identifier(name)} ASSUME 1`;
+const dropConstraint = (name: string): string => `DROP CONSTRAINT ${identifier(name)}`;
+
+async function readConstraints(table: Table, { server }: Target): Promise<string[]> {
   const [row] = await server.rows<{ text: string }>(
     `SELECT create_table_query AS text ${catalogRows('tables', table)}`,
   );
   const words = significantTokens(row?.text ?? '').map(({ source }) => source);
-  return words.filter(
-    (word, index) => words[index - 1] === 'CONSTRAINT' && word.startsWith(FIRST_CONSTRAINT),
-  );
+  return words.filter((word, index) => words[index - 1] === 'CONSTRAINT' && word.startsWith(PREFIX));
 }
 
-/** The commands that succeed only on a table that still has the constraints `seen`. */
-function replaceConstraint(seen: string[], next: string): string[] {
-  const dropped = seen.filter((name) => name !== FIRST_CONSTRAINT);
-  const added = seen.includes(FIRST_CONSTRAINT) ? [next] : [FIRST_CONSTRAINT, next];
-  return [
-    ...dropped.map((name) => `DROP CONSTRAINT ${identifier(name)}`),
-    ...added.map((name) => `ADD CONSTRAINT ${identifier(name)} ASSUME 1`),
-  ];
+/** Two processes may each add a first constraint. The one that reads later sees both, so their statements still conflict. */
+async function readOrAddConstraints(table: Table, target: Target): Promise<string[]> {
+  const found = await readConstraints(table, target);
+  if (found.length > 0) return found;
+  await target.server.send(alterTable(table, [], target, [addConstraint(newConstraintName())]));
+  return readConstraints(table, target);
 }
 
-/** The comment counts too, because it says which values the column may hold. */
-function isSameColumn(before: Table, after: Table, name: string): boolean {
-  const [one, other] = [columnNamed(before, name), columnNamed(after, name)];
-  return one?.type === other?.type && one?.comment === other?.comment;
-}
-
-/**
- * Sends the alterations as one statement. `table` must be what the server gave when they were planned. Returns false, and
- * changes nothing, if another process has changed a type since then. The caller must then read the table and plan again.
- */
-export async function alterUnlessOutdated(
+/** Whether the server now has another type or comment for one of the columns. The comment says which values it may hold. */
+export async function hasChanged(
   table: Table,
-  alterations: readonly Alteration[],
-  target: Target,
-  settings?: Settings,
+  names: readonly string[],
+  { server }: Target,
 ): Promise<boolean> {
-  const { server } = target;
-  const send = async (commands: string[] = []): Promise<true> => {
-    await server.sendLong(alterTable(table, alterations, target, commands), settings);
-    return true;
-  };
-  const retyped = alterations.filter(({ isRetyping }) => isRetyping);
-  if (retyped.length === 0) return send();
-
-  // The constraints are read before the columns. So a change that the columns do not show makes the statement fail.
-  const seen = await readConstraints(server, table);
   const now = await readTable(server, table);
-  if (now && !retyped.every(({ column }) => isSameColumn(table, now, column.name))) return false;
-  const next = `${FIRST_CONSTRAINT}_${randomBytes(8).toString('hex')}`;
+  return names.some((name) => {
+    const [before, after] = [columnNamed(table, name), now && columnNamed(now, name)];
+    return before?.type !== after?.type || before?.comment !== after?.comment;
+  });
+}
+
+/** Sends the alterations as one statement. If that is outdated, it changes no column. */
+export async function alterUnlessOutdated(
+  { table, alterations }: PlannedAlterations,
+  target: Target,
+  settings?: ClickHouseSettings,
+): Promise<AlterOutcome> {
+  const retyped = alterations.flatMap(({ isRetyping, column }) => (isRetyping ? column.name : []));
+  const send = async (commands: string[]): Promise<AlterOutcome> => {
+    if (retyped.length > 0 && (await hasChanged(table, retyped, target))) return 'outdated';
+    await target.server.sendLong(alterTable(table, alterations, target, commands), settings);
+    return 'done';
+  };
+  if (retyped.length === 0) return send([]);
+
+  const next = newConstraintName();
+  let seen: string[] = [];
   try {
-    return await send(replaceConstraint(seen, next));
+    // The constraints are read before the columns. So a change that the columns do not show yet makes the statement fail.
+    seen = await readOrAddConstraints(table, target);
+    return await send([...seen.map(dropConstraint), addConstraint(next)]);
   } catch (error) {
-    // A login that may alter only columns has no way to guard the change. `sync check` names the grant.
-    if (isForbidden(error)) return send();
+    // A login may lack the grant for constraints, which `sync check` reports. Some engines, such as Memory, have none.
+    if (isForbidden(error) || errorCode(error) === NOT_IMPLEMENTED) return send([]);
     if (SyncError.from(error).kind === 'transient') throw error;
-    const wasOvertaken = (await readConstraints(server, table)).some(
-      (name) => name !== FIRST_CONSTRAINT && name !== next && !seen.includes(name),
-    );
-    if (wasOvertaken) return false;
-    throw error;
+    // A statement can also fail after it has taken effect, as when someone cancels the rewrite of the column.
+    const now = await readConstraints(table, target);
+    if (now.includes(next) || seen.every((name) => now.includes(name))) throw error;
+    return 'outdated';
   }
 }

@@ -1,10 +1,11 @@
 // Two processes widen one column, and the ALTER of one arrives after the other has made a whole run.
-import { Decimal128, Long } from 'bson';
+import { Decimal128, type Document, Long } from 'bson';
 import { expect, test } from 'vitest';
 import { on, QUICK } from '../../../../state/copy/hosts.js';
 import { hold } from '../../../../support/clickhouse-faults.js';
 import { scenario, waitFor } from '../../../../support/index.js';
 import { column, dated, type Scenario, seed, succeed } from '../../../../support/steps.js';
+import { direct } from '../../direct.js';
 
 const BIG = Long.fromString('9007199254740993');
 const FINE = Decimal128.fromString('0.1234567890123456789012345');
@@ -24,6 +25,44 @@ async function delayer(s: Scenario) {
   };
 }
 
+/** The jobs `slow` and `quick` write the table `all`. The first has made one run for each of `first`. */
+async function twoJobs(first: Document[]) {
+  const s = await scenario();
+  const startDelayed = await delayer(s);
+  const jobOf = (name: string) =>
+    s.job(
+      { audit: false, reader: { collection: name }, writer: { table: 'all', source: name } },
+      `${name}.yaml`,
+    );
+  const add = (name: string, id: number, fields: Document) =>
+    seed(s, [{ ...dated([id])[0], ...fields }], name);
+  for (const [id, fields] of first.entries()) {
+    await add('slow', id, fields);
+    await succeed(s, jobOf('slow'));
+  }
+  await add('quick', 10, { v: 1 });
+  await succeed(s, jobOf('quick'));
+
+  /** `quick` makes a whole run while the request of `slow` that matches `pattern` is held back. */
+  async function race(late: Document, early: Document, pattern: RegExp) {
+    await add('slow', 11, late);
+    await add('quick', 12, early);
+    const { run, release } = await startDelayed(pattern, jobOf('slow'));
+    await succeed(s, jobOf('quick'));
+    release();
+    const { json } = await run.done;
+    expect(json).toMatchObject({ status: 'succeeded', retries: 0 });
+    expect(JSON.stringify(json)).not.toContain('ALTER failed');
+    for (const name of ['slow', 'quick']) expect((await s.cli(['verify', jobOf(name)])).status).toBe(0);
+  }
+  return { s, race };
+}
+
+async function constraintsOf(s: Scenario, table = 'orders') {
+  const [{ statement }] = await s.sql(`SHOW CREATE TABLE ${table}`);
+  return [...String(statement).matchAll(/^ +CONSTRAINT (\w+)/gm)].map(([, name]) => name);
+}
+
 test.each([
   ['a Float64 after a decimal', [1], 0.5, FINE, /MODIFY COLUMN/],
   ['a Float64 after an integer beyond 2^53', [1], 0.5, BIG, /MODIFY COLUMN/],
@@ -31,37 +70,42 @@ test.each([
   ['text on the way to a decimal after NaN', [0.5], BIG, NaN, /MODIFY COLUMN/],
   ['a decimal after a finer one', [0.5], BIG, FINE, /MODIFY COLUMN `v` Nullable\(Decimal/],
   ['a second widening after two others', [1, 0.5], BIG, FINE, /MODIFY COLUMN `v` Nullable\(Decimal/],
+  ['a scan of text that has become a decimal', [0.5], BIG, FINE, /toDecimal256OrNull/],
+  ['a first constraint after a whole change', [1], 0.5, FINE, /ADD CONSTRAINT/],
   ['a Float64 that is planned but not yet sent', [1], 0.5, FINE, /^SELECT create_table_query/],
 ])('two jobs that share a table lose no digit: %s', async (_, first, late, early, pattern) => {
-  const s = await scenario();
-  const startDelayed = await delayer(s);
-  const [slow, quick] = ['slow', 'quick'].map((name) =>
-    s.job(
-      { audit: false, reader: { collection: name }, writer: { table: 'all', source: name } },
-      `${name}.yaml`,
-    ),
-  );
-  for (const [id, v] of first.entries()) {
-    await seed(s, [withValue(id, v)], 'slow');
-    await succeed(s, slow!);
-  }
-  await seed(s, [withValue(10, 1)], 'quick');
-  await succeed(s, quick!);
-  await seed(s, [withValue(11, late)], 'slow');
-  await seed(s, [withValue(12, early)], 'quick');
+  const asFields = (v: unknown) => ({ v });
+  const { s, race } = await twoJobs(first.map(asFields));
 
-  const { run, release } = await startDelayed(pattern, slow!);
-  await succeed(s, quick!);
-  release();
+  await race({ v: late }, { v: early }, pattern);
 
-  expect((await run.done).json).toMatchObject({ status: 'succeeded', retries: 0 });
   // Beside NaN, the large integer has no column that holds both.
   const stored = await column(s, "ifNull(toString(v), JSONExtractRaw(_extra, 'v'))", 'all');
   expect(stored.slice(-2)).toEqual([
     expect.stringMatching(Number.isNaN(early) ? String(late) : `^${String(late)}$`),
     String(early).replace('NaN', 'nan'),
   ]);
-  for (const job of [slow!, quick!]) expect((await s.cli(['verify', job])).status).toBe(0);
+});
+
+test('a change to one column is noticed while another column passes through text', async () => {
+  const { s, race } = await twoJobs([{ v: 0.5, w: 1 }]);
+
+  await race({ v: BIG, w: 0.5 }, { w: FINE }, /^SELECT create_table_query/);
+
+  expect(await column(s, 'toString(w)', 'all')).toEqual(['1', null, '0.5', FINE.toString()]);
+});
+
+test('a table whose constraint someone has dropped gets a new one', async () => {
+  const { s, race } = await twoJobs([
+    { v: 1, w: 1 },
+    { v: 1, w: 0.5 },
+  ]);
+  const [name] = await constraintsOf(s, 'all');
+  await s.sql(`ALTER TABLE all DROP CONSTRAINT ${name}`);
+
+  await race({ v: 0.5 }, { v: FINE }, /MODIFY COLUMN/);
+
+  expect((await column(s, 'toString(v)', 'all')).slice(-2)).toEqual(['0.5', FINE.toString()]);
 });
 
 test('the ALTER of a host that has lost the job changes no value of the host that took over', async () => {
@@ -83,7 +127,7 @@ test('the ALTER of a host that has lost the job changes no value of the host tha
   expect(await column(s, 'toString(v)')).toEqual(['1', '0.5', FINE.toString(), '1']);
 });
 
-test('the table keeps two constraints however often it is widened, and a field cannot pose as one', async () => {
+test('the table keeps one constraint however often it is widened, and a field cannot pose as one', async () => {
   const s = await scenario();
   const job = s.job({ writer: { table: 'orders' } });
   for (const [id, v] of [1, 0.5, BIG].entries()) {
@@ -91,8 +135,7 @@ test('the table keeps two constraints however often it is widened, and a field c
     expect(await succeed(s, job)).toMatchObject({ warnings: [] });
   }
 
-  const [{ statement }] = await s.sql('SHOW CREATE TABLE orders');
-  expect(statement.match(/^ +CONSTRAINT/gm)).toHaveLength(2);
+  expect(await constraintsOf(s)).toHaveLength(1);
   const query = `SELECT toString(v) AS v FROM orders FINAL WHERE _id > 0 ORDER BY _id
     SETTINGS convert_query_to_cnf = 1, optimize_using_constraints = 1, optimize_substitute_columns = 1`;
   expect(await s.sql(query)).toEqual([{ v: '0.5' }, { v: BIG.toString() }]);
@@ -105,18 +148,26 @@ test('a login that may not change constraints still widens, and `check` names th
   const jobOf = (username?: string) =>
     s.job({ writer: { table: 'orders', ...(username && { username, password: 'secret' }) } });
   const check = async (username: string) => (await s.cli(['check', jobOf(username), '--json'])).stdout;
-  const definition = async () => (await s.sql('SHOW CREATE TABLE orders'))[0].statement;
   await seed(s, [withValue(0, 1)]);
   await succeed(s, jobOf());
 
   await seed(s, [withValue(1, 0.5)]);
   await succeed(s, jobOf('columns'));
   expect(await column(s, 'v')).toEqual([1, 0.5]);
-  expect(await definition()).not.toContain('CONSTRAINT');
+  expect(await constraintsOf(s)).toEqual([]);
   expect(await check('columns')).toContain('GRANT ALTER CONSTRAINT');
 
   await seed(s, [withValue(2, NaN)]);
   await succeed(s, jobOf('both'));
-  expect(await definition()).toContain('CONSTRAINT');
+  expect(await constraintsOf(s)).toHaveLength(1);
   expect(await check('both')).not.toContain('ALTER CONSTRAINT');
+});
+
+test('a table whose engine has no constraints is widened too', async () => {
+  const { create, load, sql } = await direct();
+  await create('_extra String', 'Memory');
+
+  for (const [_id, v] of [1, 0.5].entries()) await load([{ _id, v }], { schemaChanges: 'add' });
+
+  expect(await sql('SELECT v FROM t ORDER BY _id')).toEqual([{ v: 1 }, { v: 0.5 }]);
 });
