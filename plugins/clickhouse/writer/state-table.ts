@@ -1,10 +1,16 @@
 // The table in which jobs keep the copies of their state. docs/state-copy.md describes its columns, which dashboards read.
 import { randomUUID } from 'node:crypto';
-import { type StateRow, type StateTable, type StoredStateRow, SyncError } from '../../../src/plugin/index.js';
+import {
+  type OtherJobRow,
+  type StateRow,
+  type StateTable,
+  type StoredStateRow,
+  SyncError,
+} from '../../../src/plugin/index.js';
 import { errorCode, isForbidden, serverMessage } from '../client/errors.js';
 import type { ClickHouseServer } from '../client/server.js';
 import { isGranted, readTable } from '../sql/catalog.js';
-import { displayName, literal, qualified, type TableName } from '../sql/quote.js';
+import { displayName, literal, onCluster, qualified, type TableName } from '../sql/quote.js';
 import { STATE_TABLE } from '../sql/storage.js';
 import { type Options, tableTemplate } from './options.js';
 import { createStateTable, databaseStatements } from './schema/ddl.js';
@@ -20,7 +26,11 @@ const INSERT_SETTINGS = {
   date_time_input_format: 'best_effort',
 } as const;
 
-type JobRow = StoredStateRow & { job: string };
+type JobRow = StoredStateRow & { job: string; target: string };
+
+function copyFilter(job: string, target: string): string {
+  return `job = ${literal(job)} AND target = ${literal(target)}`;
+}
 
 function isMissing(error: unknown): boolean {
   return errorCode(error) === UNKNOWN_TABLE || errorCode(error) === UNKNOWN_DATABASE;
@@ -41,19 +51,22 @@ export class ClickHouseStateTable implements StateTable {
     this.table = { database: server.database, name: STATE_TABLE };
     this.target = tableTemplate(options) + (options.source === undefined ? '' : ` (${options.source})`);
     this.location = `${displayName(this.table)} on ${server.address}`;
-    this.id = `${this.location} for ${this.target}`;
+    this.id = this.idOf(this.target);
   }
 
   read(kinds: readonly string[]): Promise<StoredStateRow[]> {
-    const { job, target } = this;
-    return this.select(
-      `job = ${literal(job)} AND target = ${literal(target)} AND kind IN (${kinds.map(literal).join(', ')})`,
-    );
+    return this.select(`${copyFilter(this.job, this.target)} AND kind IN (${kinds.map(literal).join(', ')})`);
   }
 
-  readOtherJobs(kind: string, name?: string): Promise<JobRow[]> {
+  async readOtherJobs(kind: string, name?: string): Promise<OtherJobRow[]> {
     const named = name === undefined ? '' : ` AND name = ${literal(name)}`;
-    return this.select(`job != ${literal(this.job)} AND kind = ${literal(kind)}${named}`);
+    const rows = await this.select(`job != ${literal(this.job)} AND kind = ${literal(kind)}${named}`);
+    const table = qualified(this.table) + onCluster(this.options.cluster);
+    return rows.map(({ target, ...row }) => ({
+      ...row,
+      copyId: this.idOf(target),
+      removal: `ALTER TABLE ${table} DELETE WHERE ${copyFilter(row.job, target)}`,
+    }));
   }
 
   async write(rows: readonly StateRow[]): Promise<void> {
@@ -76,8 +89,12 @@ export class ClickHouseStateTable implements StateTable {
     if (!mayWrite) throw this.refusal();
   }
 
+  private idOf(target: string): string {
+    return `${this.location} for ${target}`;
+  }
+
   private async select(condition: string): Promise<JobRow[]> {
-    const query = `SELECT job, kind, name, toString(version) AS digits, value,
+    const query = `SELECT job, target, kind, name, toString(version) AS digits, value,
         toFloat64(dateDiff('millisecond', written_at, now64(3))) AS age
       FROM ${qualified(this.table)} FINAL WHERE ${condition}`;
     try {

@@ -4,11 +4,10 @@ import { type Finding, SyncError } from '../../plugin/errors.js';
 import type { Endpoint } from '../../plugin/reader.js';
 import { labelOf } from '../../plugin/state/label.js';
 import type { StreamKey } from '../../plugin/state/store.js';
-import { readOtherJobs } from '../../state/copy/records.js';
+import { loadOtherStreams, type OtherStream } from '../../state/copy/other-jobs.js';
 import { destinationRecord } from '../../state/rules/destinations.js';
 import { isSameEndpoint, isSamePlace } from '../../state/rules/endpoints.js';
 import type { DestinationRecord, StreamState } from '../../state/schema.js';
-import { loadStream } from '../../state/store/revisions.js';
 import type { Context } from '../runtime/context.js';
 import { openStateTable, withRetries } from '../runtime/state-table.js';
 import { mayDropDocuments } from './audit/filter.js';
@@ -22,35 +21,35 @@ function writesTo({ destinations }: StreamState, endpoint: Endpoint): boolean {
 type Searcher = Pick<Context, 'job' | 'plugins' | 'store'> & Pick<StreamFacts, 'retryPolicy'>;
 
 /** The states of other jobs' streams: all, or those with the label of `only`. */
-async function loadOtherStreams(
+async function findOtherStreams(
   { job, plugins, store, retryPolicy }: Searcher,
   only?: StreamKey,
-): Promise<{ job: string; state: StreamState }[]> {
-  const local = (await store.jobs()).filter((name) => name !== job.name);
-  const found = [];
-  for (const name of local) {
-    for (const key of only ? [{ ...only, job: name }] : await store.streams(name))
-      found.push({ job: name, state: (await loadStream(store, key)).state });
-  }
+): Promise<OtherStream[]> {
+  const label = only && labelOf(only);
   const table = await openStateTable(job, plugins);
-  if (!table) return found;
-  const copied = await readOtherJobs(withRetries(table, retryPolicy), only && labelOf(only)).catch(
-    (error: unknown) => {
-      if (SyncError.from(error).kind !== 'refused') throw error;
-      return [];
-    },
-  );
-  return [...found, ...copied.filter((each) => !local.includes(each.job))];
+  const ignoreRefusal = (error: unknown): undefined => {
+    if (SyncError.from(error).kind !== 'refused') throw error;
+    return undefined;
+  };
+  const rows =
+    table && (await withRetries(table, retryPolicy).readOtherJobs('stream', label).catch(ignoreRefusal));
+  return loadOtherStreams(store, rows ?? [], { ownJob: job.name, label });
 }
 
-/** The name of another job with a stream that writes to `endpoint`, and whose state `matches`. */
+/** Another job's stream that writes to `endpoint`, and whose state `matches`. */
 export async function findOtherJob(
   searcher: Searcher,
   endpoint: Endpoint,
   matches: (state: StreamState) => boolean = () => true,
-): Promise<string | undefined> {
-  return (await loadOtherStreams(searcher)).find(({ state }) => writesTo(state, endpoint) && matches(state))
-    ?.job;
+): Promise<OtherStream | undefined> {
+  return (await findOtherStreams(searcher)).find(({ state }) => writesTo(state, endpoint) && matches(state));
+}
+
+/** The advice for a job that is no longer in use, or that has moved to another table and left its copy behind. */
+export function howToForget({ job, removal }: OtherStream): string {
+  return removal === undefined
+    ? `If ${job} is no longer in use, run \`sync state reset\` for it.`
+    : `If ${job} no longer writes there, remove that copy of its state: ${removal};`;
 }
 
 /** Refuses a stream's first write to a destination where it would replace the rows of another job. */
@@ -63,13 +62,13 @@ export async function checkOtherJobs(facts: StreamFacts & Searcher): Promise<Fin
   for (const { destination } of targets) {
     const { endpoint, replacesAnyRow, empty } = destination;
     if (!replacesAnyRow || empty || writesTo(saved.state, endpoint)) continue;
-    const job = await findOtherJob(facts, endpoint, readsOtherSource);
-    if (job === undefined) continue;
+    const other = await findOtherJob(facts, endpoint, readsOtherSource);
+    if (!other) continue;
     findings.push({
       level: 'fatal',
       rule: 'table-shared-keys',
-      message: `The job ${job} also writes ${endpoint.name}, from another source. Rows with equal keys would replace each other.`,
-      fix: `Write to another table. If ${job} is no longer in use, run \`sync state reset\` for it.`,
+      message: `The job ${other.job} also writes ${endpoint.name}, from another source. Rows with equal keys would replace each other.`,
+      fix: `Write to another table. ${howToForget(other)}`,
     });
   }
   return findings;
@@ -85,7 +84,7 @@ export async function checkDividedSource(facts: StreamFacts & Searcher): Promise
     (target) => mayDropDocuments(facts, target.node.name) && hardDeletes(facts, target) === 'mirror',
   );
   if (mirroring.length === 0) return [];
-  const others = await loadOtherStreams(facts, saved.key);
+  const others = await findOtherStreams(facts, saved.key);
 
   return mirroring.flatMap(({ destination: { endpoint } }): Finding | [] => {
     const own = destinationRecord(state, endpoint);
@@ -95,13 +94,13 @@ export async function checkDividedSource(facts: StreamFacts & Searcher): Promise
     const other = others.find(
       ({ state: { identity, destinations } }) =>
         identity !== null && isSamePlace(identity.source, stream.source) && destinations.some(sharesLabel),
-    )?.job;
-    if (other === undefined) return [];
+    );
+    if (!other) return [];
     return {
       level: 'fatal',
       rule: 'deletes-foreign',
-      message: `The job ${other} also writes ${stream.source.name} to ${endpoint.name}, through other steps. This job would delete the rows of the documents that its own steps drop.`,
-      fix: `Give each job its own table, or put \`${job.settingLine('deletes', { hard: 'keep' })}\` in both. If ${other} is no longer in use, run \`sync state reset\` for it.`,
+      message: `The job ${other.job} also writes ${stream.source.name} to ${endpoint.name}, through other steps. This job would delete the rows of the documents that its own steps drop.`,
+      fix: `Give each job its own table, or put \`${job.settingLine('deletes', { hard: 'keep' })}\` in both. ${howToForget(other)}`,
     };
   });
 }

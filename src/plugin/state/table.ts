@@ -14,6 +14,14 @@ export interface StoredStateRow extends Omit<StateRow, 'syncedThrough'> {
   age: number;
 }
 
+export interface OtherJobRow extends StoredStateRow {
+  job: string;
+  /** The `id` of the `StateTable` that wrote it. */
+  copyId: string;
+  /** The statement with which a user removes that whole copy. */
+  removal: string;
+}
+
 /**
  * A place beside a writer's destinations, in which one job keeps a copy of its state. Each method throws a `refused`
  * error if the login lacks a right for it, and that error's `fix` names the rights.
@@ -26,7 +34,7 @@ export interface StateTable {
   /** Returns the rows of these kinds as they are at one moment. It must see every write that has resolved. */
   read(kinds: readonly string[]): Promise<StoredStateRow[]>;
   /** Returns the rows of one kind that other jobs keep in the same place: all, or those with this name. */
-  readOtherJobs(kind: string, name?: string): Promise<(StoredStateRow & { job: string })[]>;
+  readOtherJobs(kind: string, name?: string): Promise<OtherJobRow[]>;
   /** Stores all of the rows or none, and creates the table if there is none. It must be safe to repeat. */
   write(rows: readonly StateRow[]): Promise<void>;
   /** Changes nothing, and throws if `write` would be refused. */

@@ -118,7 +118,7 @@ async function readBothSides(
   store: StateReader,
   table: StateTable,
   job: string,
-  { extent, mayWrite }: { extent: 'records' | 'all'; mayWrite: boolean },
+  { extent, willWrite }: { extent: 'records' | 'all'; willWrite: boolean },
 ): Promise<BothSides> {
   const copy = await readCopy(table, extent);
   const saved = await loadLink(store, job);
@@ -129,11 +129,11 @@ async function readBothSides(
   // A writer always reads the rejects and the plugin state, so that it writes them again if the table has lost them.
   const needsParts = [...copy.streams].some(
     ([label, { record }]) =>
-      (mayWrite && (record.parts.rejects !== '' || record.parts.pluginState !== '')) ||
+      (willWrite && (record.parts.rejects !== '' || record.parts.pluginState !== '')) ||
       (record.hasDismissals ?? isCopyNewer(record, heads.get(label), link)),
   );
   return needsParts && !copy.parts
-    ? readBothSides(store, table, job, { extent: 'all', mayWrite })
+    ? readBothSides(store, table, job, { extent: 'all', willWrite })
     : { copy, link, heads };
 }
 
@@ -141,12 +141,12 @@ export async function compareWithCopy(
   store: StateReader,
   table: StateTable,
   job: string,
-  { mayWrite }: { mayWrite: boolean },
+  { willWrite }: { willWrite: boolean },
 ): Promise<Comparison> {
   const isEmpty = (await store.streams(job)).length === 0;
   const { copy, link, heads } = await readBothSides(store, table, job, {
     extent: isEmpty ? 'all' : 'records',
-    mayWrite,
+    willWrite,
   });
   const streams: NewerStream[] = [];
   const dismissals: Comparison['dismissals'] = [];

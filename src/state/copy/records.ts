@@ -7,7 +7,7 @@ import { SyncError } from '../../plugin/errors.js';
 import { shortHash } from '../../plugin/helpers/digest.js';
 import { isObject } from '../../plugin/helpers/json.js';
 import type { StateRow, StateTable, StoredStateRow } from '../../plugin/state/table.js';
-import { storedStateSchema, type StreamState, toStoredState } from '../schema.js';
+import { storedStateSchema, toStoredState } from '../schema.js';
 import { disclosureSchema } from '../store/disclosure.js';
 
 const FORMAT = 1;
@@ -176,16 +176,7 @@ export async function readCopy(table: StateTable, extent: keyof typeof KINDS_TO_
   return copy;
 }
 
-/** The newest states of other jobs' streams: all, or those with this label. A record that cannot be read is left out. */
-export async function readOtherJobs(
-  table: StateTable,
-  label?: string,
-): Promise<{ job: string; state: StreamState }[]> {
-  // A job that now writes another table has left its old records behind. Only the last that it wrote of a stream counts.
-  const oldestFirst = (await table.readOtherJobs('stream', label)).sort((a, b) => b.age - a.age);
-  const newest = new Map(oldestFirst.map((row) => [JSON.stringify([row.job, row.name]), row]));
-  return [...newest.values()].flatMap(({ job, value }) => {
-    const record = streamRecord.safeParse(parseJson(value)).data;
-    return record ? { job, state: record.newest.state } : [];
-  });
+/** Undefined if the row cannot be read, also if it is of a newer release. */
+export function parseStreamRecord({ value }: StoredStateRow): StreamRecord | undefined {
+  return streamRecord.safeParse(parseJson(value)).data;
 }

@@ -90,7 +90,7 @@ export class StateCopy {
     const { store, table, lease, claim, settings } = this;
     const { job, file } = settings;
     return this.tableAccess(async () => {
-      const comparison = await compareWithCopy(store, table, job, { mayWrite: true });
+      const comparison = await compareWithCopy(store, table, job, { willWrite: true });
       const { copy, link, hasUncopiedCommand } = comparison;
       // Later, the link may name a process that has taken this file's lock from this one.
       this.ownAuthors ??= [claim.author, ...link.authors];

@@ -20,7 +20,7 @@ export async function viewWithCopy(
   job: string,
   warn?: (text: string) => void,
 ): Promise<StateReader> {
-  const comparison = await compareWithCopy(store, table, job, { mayWrite: false });
+  const comparison = await compareWithCopy(store, table, job, { willWrite: false });
   for (const gap of listGaps(comparison)) warn?.(gap);
   const holder = otherLiveHolder(comparison.copy, comparison.link.authors);
   const values = inMemoryJobValues(store);

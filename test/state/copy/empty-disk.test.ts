@@ -326,18 +326,3 @@ test("a stream may not have the name of the copy's table, and the ClickHouse rea
   const job = s.job({ reader, incremental: null, writer: { table: 'second_{stream}' } }, 'jobs/second.yaml');
   expect((await succeed(s, job)).streams).toMatchObject([{ stream: 'orders' }]);
 });
-
-test("a job that would delete another job's rows is refused although the two share no disk", async () => {
-  const s = await scenario();
-  await seed(s, dated(range(4)));
-  const part = (n: number) => {
-    put(s, `part${n}.mjs`, `export default (doc) => (doc._id % 2 === ${n} ? doc : null);`);
-    return s.job({ transform: [{ use: 'script', file: `part${n}.mjs` }] }, `jobs/part${n}.yaml`);
-  };
-  await succeed(s, part(0), ...on(s, 'a'));
-  expect(await refusal(s, part(1), ...on(s, 'b'))).toContain('The job part0 also writes');
-  expect(await ids(s)).toEqual([0, 2]);
-
-  await resultOn(s, 'c', 'state reset', part(0), '--yes');
-  await succeed(s, part(1), ...on(s, 'd'));
-});

@@ -10,7 +10,7 @@ import { retryReadOnly } from '../../runtime/retry.js';
 import { accepts } from '../checks/accept.js';
 import { nodeTitles } from '../hiding.js';
 import { type InspectedSource, storageName, type Target } from '../inspection.js';
-import { findOtherJob } from '../other-jobs.js';
+import { findOtherJob, howToForget } from '../other-jobs.js';
 import { type Cause, findCauses, HIDING_CHANGED, type OldRowFacts, wasSourceReplaced } from './causes.js';
 import { describeHiding } from './hiding-record.js';
 import { findLastKnown, type LastKnown } from './last-known.js';
@@ -127,11 +127,11 @@ async function whyNotPurgeable(facts: OldRowFacts & Pick<Context, 'plugins'>): P
   const { purger, endpoint } = target.destination;
   const byHand = 'remove them yourself, and then run once with --full.';
   if (!purger) return `Tidemark cannot remove this job's rows from ${storageName(target)}, so ${byHand}`;
-  const job = purger.takesAllRows
+  const other = purger.takesAllRows
     ? await findOtherJob({ ...facts, retryPolicy: source.retryPolicy }, endpoint)
     : undefined;
-  if (job !== undefined)
-    return `The job ${job} also writes ${storageName(target)}, and its rows cannot be told from this job's, so ${byHand} If ${job} is no longer in use, run \`sync state reset\` for it instead.`;
+  if (other)
+    return `The job ${other.job} also writes ${storageName(target)}, and its rows cannot be told from this job's, so ${byHand} ${howToForget(other)}`;
   return retryReadOnly(source.retryPolicy, async () => purger.obstacle?.());
 }
 
