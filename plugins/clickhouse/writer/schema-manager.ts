@@ -123,7 +123,10 @@ export class SchemaManager {
       ({ action, column }) => action !== 'setComment' && !column.metadata?.aliasOf,
     );
     if (changes === 'fail' && visible.length > 0) throw this.forbiddenChange(visible);
-    if (target.request.dryRun) return this.recordChanges({ table, alterations });
+    if (target.request.dryRun) {
+      this.recordChanges({ table, alterations });
+      return;
+    }
 
     const outcome = await this.alterOrOverflow(alterations);
     await this.refresh();

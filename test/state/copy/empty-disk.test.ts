@@ -1,7 +1,6 @@
 import { cpSync, existsSync, rmSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { expect, test } from 'vitest';
-import { put } from '../../engine/task/graph-steps.js';
 import { neverAnswer, refuse } from '../../support/clickhouse-faults.js';
 import { isAboutState } from '../../support/clickhouse-proxy.js';
 import { scenario, waitFor } from '../../support/index.js';
