@@ -18,7 +18,7 @@ import {
 import { buildLayout } from './schema/build-layout.js';
 import { alterStatements, createTable, databaseStatements } from './schema/ddl.js';
 import { passThroughText, unfinishedWidenings } from './schema/doubles-to-decimals.js';
-import { type AlterOutcome, alterUnlessOutdated } from './schema/guarded-alter.js';
+import { type AlterOutcome, alterUnlessOutdated, requireConstraintGrant } from './schema/guarded-alter.js';
 import type { Target } from './target.js';
 import { updateViews } from './view/update.js';
 import pLimit from 'p-limit';
@@ -123,6 +123,7 @@ export class SchemaManager {
       ({ action, column }) => action !== 'setComment' && !column.metadata?.aliasOf,
     );
     if (changes === 'fail' && visible.length > 0) throw this.forbiddenChange(visible);
+    await requireConstraintGrant({ table, alterations }, target);
     if (target.request.dryRun) {
       this.recordChanges({ table, alterations });
       return;

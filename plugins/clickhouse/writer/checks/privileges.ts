@@ -53,8 +53,8 @@ async function toChangeColumns(table: Table, { server, request }: Target): Promi
     return [
       { privilege: `${columns}, ALTER CONSTRAINT`, level, consequence: 'so new fields will get no column' },
     ];
-  // One job on one host does not need the constraints, so a run does not ask for them.
-  const consequence = 'so two jobs or hosts that widen a column at once can change its values';
+  // A run asks for this grant only when it must widen a column, which most runs never do.
+  const consequence = 'so a run will fail when a value needs a wider column';
   return request.thorough ? [{ privilege: 'ALTER CONSTRAINT', level, consequence }] : [];
 }
 

@@ -5,17 +5,22 @@
 // constraint that is gone. So each change of a type replaces a constraint that has a random name and restricts nothing.
 import { randomBytes } from 'node:crypto';
 import type { ClickHouseSettings } from '@clickhouse/client';
-import { SyncError } from '../../../../src/plugin/index.js';
-import { errorCode, isForbidden } from '../../client/errors.js';
-import { catalogRows, columnNamed, readTable, type Table } from '../../sql/catalog.js';
+import { formatList, SyncError } from '../../../../src/plugin/index.js';
+import { errorCode } from '../../client/errors.js';
+import { catalogRows, columnNamed, isGranted, readTable, type Table } from '../../sql/catalog.js';
 import { significantTokens } from '../../sql/lexer.js';
-import { identifier } from '../../sql/quote.js';
+import { displayName, identifier, qualified } from '../../sql/quote.js';
 import type { Target } from '../target.js';
-import type { PlannedAlterations } from './alteration.js';
+import type { Alteration, PlannedAlterations } from './alteration.js';
 import { alterTable } from './ddl.js';
 
 const PREFIX = '_tidemark_types_';
 const NOT_IMPLEMENTED = 48;
+const PRIVILEGE_FOR: Record<Alteration['action'], string> = {
+  add: 'ALTER ADD COLUMN',
+  widen: 'ALTER MODIFY COLUMN',
+  setComment: 'ALTER COMMENT COLUMN',
+};
 
 /** `outdated` means that another process has changed a type first. The caller must read the table and plan again. */
 export type AlterOutcome = 'done' | 'outdated';
@@ -23,6 +28,24 @@ export type AlterOutcome = 'done' | 'outdated';
 const newConstraintName = (): string => PREFIX + randomBytes(8).toString('hex');
 const addConstraint = (name: string): string => `ADD CONSTRAINT ${identifier(name)} ASSUME 1`;
 const dropConstraint = (name: string): string => `DROP CONSTRAINT ${identifier(name)}`;
+
+const retypedColumns = (alterations: readonly Alteration[]): string[] =>
+  alterations.flatMap(({ isRetyping, column }) => (isRetyping ? column.name : []));
+
+/** Throws if the grant for constraints is the only one that the login lacks for these alterations. */
+export async function requireConstraintGrant(
+  { table, alterations }: PlannedAlterations,
+  { server }: Target,
+): Promise<void> {
+  const retyped = retypedColumns(alterations);
+  if (retyped.length === 0 || (await isGranted(server, 'ALTER CONSTRAINT', table))) return;
+  const privileges = new Set(alterations.map(({ action }) => PRIVILEGE_FOR[action]));
+  if (!(await isGranted(server, [...privileges].join(', '), table))) return;
+  const message = `The documents need a wider type for ${formatList(retyped)} in ${displayName(table)}, and the ClickHouse user lacks ALTER CONSTRAINT. Without it, two runs that widen at once could change stored values.`;
+  throw new SyncError('permanent', message, {
+    fix: `Run: GRANT ALTER CONSTRAINT ON ${qualified(table)} TO that user.`,
+  });
+}
 
 async function readConstraints(table: Table, { server }: Target): Promise<string[]> {
   const [row] = await server.rows<{ text: string }>(
@@ -59,7 +82,7 @@ export async function alterUnlessOutdated(
   target: Target,
   settings?: ClickHouseSettings,
 ): Promise<AlterOutcome> {
-  const retyped = alterations.flatMap(({ isRetyping, column }) => (isRetyping ? column.name : []));
+  const retyped = retypedColumns(alterations);
   const send = async (commands: string[]): Promise<AlterOutcome> => {
     if (retyped.length > 0 && (await hasChanged(table, retyped, target))) return 'outdated';
     await target.server.sendLong(alterTable(table, alterations, target, commands), settings);
@@ -74,8 +97,8 @@ export async function alterUnlessOutdated(
     seen = await readOrAddConstraints(table, target);
     return await send([...seen.map(dropConstraint), addConstraint(next)]);
   } catch (error) {
-    // A login may lack the grant for constraints, which `sync check` reports. Some engines, such as Memory, have none.
-    if (isForbidden(error) || errorCode(error) === NOT_IMPLEMENTED) return send([]);
+    // Some engines, such as Memory, have no constraints.
+    if (errorCode(error) === NOT_IMPLEMENTED) return send([]);
     if (SyncError.from(error).kind === 'transient') throw error;
     // A statement can also fail after it has taken effect, as when someone cancels the rewrite of the column.
     const now = await readConstraints(table, target);

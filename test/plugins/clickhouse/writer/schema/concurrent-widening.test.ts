@@ -141,7 +141,7 @@ test('the table keeps one constraint however often it is widened, and a field ca
   expect(await s.sql(query)).toEqual([{ v: '0.5' }, { v: BIG.toString() }]);
 });
 
-test('a login that may not change constraints still widens, and `check` names the grant that it lacks', async () => {
+test('a login that may not change constraints adds columns, but widens none until it has the grant', async () => {
   const user = (grant: string) => ({ password: 'secret', grants: [`SELECT, INSERT, ${grant} ON *.*`] });
   const users = { columns: user('ALTER COLUMN'), both: user('ALTER COLUMN, ALTER CONSTRAINT') };
   const s = await scenario({ clickhouse: { users } });
@@ -151,16 +151,35 @@ test('a login that may not change constraints still widens, and `check` names th
   await seed(s, [withValue(0, 1)]);
   await succeed(s, jobOf());
 
-  await seed(s, [withValue(1, 0.5)]);
+  await seed(s, [{ ...withValue(1, 2), w: 'new' }]);
   await succeed(s, jobOf('columns'));
-  expect(await column(s, 'v')).toEqual([1, 0.5]);
-  expect(await constraintsOf(s)).toEqual([]);
+  expect(await column(s, 'w')).toEqual([null, 'new']);
   expect(await check('columns')).toContain('GRANT ALTER CONSTRAINT');
 
-  await seed(s, [withValue(2, NaN)]);
+  await seed(s, [withValue(2, 0.5)]);
+  const { status, stdout } = await s.cli(['run', jobOf('columns'), '--json']);
+  expect(status).toBe(1);
+  expect(stdout).toMatch(/a wider type for v .*GRANT ALTER CONSTRAINT ON \S+orders/s);
+  expect(await column(s, 'v')).toEqual([1, 2]);
+
   await succeed(s, jobOf('both'));
+  expect(await column(s, 'v')).toEqual([1, 2, 0.5]);
   expect(await constraintsOf(s)).toHaveLength(1);
   expect(await check('both')).not.toContain('ALTER CONSTRAINT');
+});
+
+test('a login that may alter nothing keeps a wider value in `_extra`', async () => {
+  const users = { inserts: { password: 'secret', grants: ['SELECT, INSERT ON *.*'] } };
+  const s = await scenario({ clickhouse: { users } });
+  await seed(s, [withValue(0, 1)]);
+  await succeed(s, s.job({ writer: { table: 'orders' } }));
+  await seed(s, [withValue(1, 0.5)]);
+
+  const job = s.job({ writer: { table: 'orders', username: 'inserts', password: 'secret' } });
+  const { warnings } = await succeed(s, job);
+
+  expect(warnings).toContainEqual(expect.stringContaining('ALTER is not permitted'));
+  expect(await column(s, "JSONExtractRaw(_extra, 'v')")).toEqual(['', '0.5']);
 });
 
 test('a table whose engine has no constraints is widened too', async () => {
