@@ -5,6 +5,7 @@ import { MILLISECONDS_PER_DAY, EPOCH_UNITS } from '../plugin/helpers/time.js';
 import { isLocalPath, NOT_LOCAL } from '../plugin/helpers/local-path.js';
 import { formatDuration } from '../plugin/helpers/text.js';
 import { option } from '../plugin/options.js';
+import { isRebuildJobName } from '../plugin/state/label.js';
 
 export const DEFAULT_LOCK_TIMEOUT = 5 * 60_000;
 export const DEFAULT_MAX_SHARE = 0.5;
@@ -226,7 +227,10 @@ const streamSettings = {
 
 export const jobSchema = z.strictObject({
   $schema: z.string().optional(),
-  name: option.name.optional().describe("The job's name in state. Default: the file's name."),
+  name: option.name
+    .refine((name) => !isRebuildJobName(name), 'must not end in /rebuild')
+    .optional()
+    .describe("The job's name in state. Default: the file's name."),
   extends: z
     .union([z.string(), z.array(z.string())], 'must be a file or a list of files')
     .optional()

@@ -66,7 +66,6 @@ export type {
   Destination,
   ExpectedField,
   InspectRequest,
-  Purger,
   Rejection,
   ScriptRunner,
   Scripts,
@@ -80,9 +79,10 @@ export type {
 // The contracts of the StateCollector and of the state store. A job cannot replace these two plugins.
 export type * from './state/collector.js';
 export { keyTypeEntry } from './state/key-types.js';
-export { labelOf } from './state/label.js';
+export { isRebuildJobName, labelOf } from './state/label.js';
 export type * from './state/store.js';
 export type * from './state/table.js';
+export type * from './removal.js';
 
 // Helpers that the engine and the built-in plugins share. Those that the manual does not show may change.
 export * from './helpers/decode.js';

@@ -6,6 +6,7 @@ import type { Finding } from './errors.js';
 import type { Json } from './helpers/json.js';
 import type { ReadBack, ReadBackRequest } from './read-back.js';
 import type { Endpoint, StreamInfo } from './reader.js';
+import type { Removal } from './removal.js';
 import type { StateTable } from './state/table.js';
 import type { TaskContext } from './task.js';
 
@@ -40,6 +41,8 @@ export interface InspectRequest {
   accept: readonly string[];
   /** If set, `prepare` and `revise` give the layouts that they would, and change nothing. */
   dryRun: boolean;
+  /** Set if the rows go to the table that a rebuild is filling. Nothing else may then be written, such as a history. */
+  isRebuilding?: boolean;
   /** The statements that run before the stream is written, also those of the other streams in its group. */
   preSql?: string[];
   /** Whether the stream's state was saved for this destination and `rowLabel`. With --adopt-state it is always true. */
@@ -73,20 +76,6 @@ export interface ScriptRunner {
   instance(): Promise<string | null>;
 }
 
-/**
- * Removes the rows that one stream wrote before it is loaded again, and leaves all other rows. It must be safe to
- * repeat. Removing them `after` the load is better where versions allow it, since the table then never is empty.
- */
-export type Purger = (
-  | { when: 'before'; removeAll(stop: AbortSignal): Promise<void> }
-  | { when: 'after'; removeBelow(version: bigint, stop: AbortSignal): Promise<void> }
-) & {
-  /** Set if the rows have no label, so that it removes all. The engine then looks for another job that writes here. */
-  takesAllRows?: boolean;
-  /** Asked before anything is written. If the removal would fail, as without a grant, it says what the user must do. */
-  obstacle?(): Promise<string | undefined>;
-};
-
 /** A field that fills a column. The engine refuses the job if the documents have it under a similar name. */
 export interface ExpectedField {
   /** A dotted path. */
@@ -111,7 +100,7 @@ interface Note {
 }
 
 /** Where one stream goes, as found before the run. Only the coordinator holds one. */
-export interface Destination {
+export interface Destination extends Removal {
   endpoint: Endpoint;
   /** The table that holds the rows, if the endpoint names a view of it. Advice to empty or drop it must name this one. */
   storage?: string;
@@ -164,8 +153,6 @@ export interface Destination {
   storesUnlistedKey?: boolean;
   /** Whether rows of earlier runs remain after this run, here or in a table that it feeds. Default: true, unless it is `empty`. */
   holdsOldRows?: boolean;
-  /** Absent if it cannot remove rows, or cannot tell which are this stream's. */
-  purger?: Purger;
   /** A place beside the rows where the engine records what the stream hides, for runs whose state is lost. */
   hidingNote?: Note;
   /** Records whether hard deletes are mirrored. Only a destination that was created with such a note has one. */

@@ -10,6 +10,19 @@ export const WRITERS_PREFIX = 'tidemark-writers ';
 /** The stream that wrote some rows, with hashes of its source and its filter. */
 const origin = z.object({ stream: z.string(), source: z.string(), filter: z.string().optional() });
 
+const build = z.object({
+  /** The name that people query. */
+  of: z.string(),
+  /** The `next` table is to get that name, and keeps this role until its rebuild has ended. A `kept` one has had it. */
+  role: z.enum(['next', 'kept']),
+  /** On the `next` table, a hash of all that it was designed from. */
+  digest: z.string().optional(),
+  /** Set on both tables of `sync rebuild --undo`. */
+  isUndo: z.boolean().optional(),
+  /** On a `kept` table, when it is to be dropped, in epoch milliseconds. */
+  until: z.number().optional(),
+});
+
 const tableMetadata = z.object({
   job: z.string(),
   inferred: z.boolean(),
@@ -21,6 +34,12 @@ const tableMetadata = z.object({
   subdocuments: z.enum(['typed', 'text', 'json']).optional(),
   /** On a storage table, the name of the view that it was created for. */
   view: z.string().optional(),
+  /** Set on a table that a rebuild is filling, or has replaced. */
+  build: build.optional(),
+  /** The UUIDs of the tables that rebuilds have replaced with this one, the latest first. */
+  replaces: z.array(z.string()).optional(),
+  /** When the first of those tables is to be dropped, in epoch milliseconds. */
+  dropsAt: z.number().optional(),
 });
 
 /** The view that has a stream's name. */

@@ -106,6 +106,13 @@ export class Target {
     this.isShared = isSharedTable(tableTemplate(options), options.source, request);
   }
 
+  /** The same stream with another table, such as one that a rebuild keeps. That table has no view. */
+  at(name: TableName, table?: Table, options = this.options): Target {
+    const storage = { database: name.database, name: name.name };
+    const location = { name: storage, storage, table, view: undefined };
+    return new Target(this.server, { ...options, view: false }, this.job, location, this.request);
+  }
+
   endpointOf(table: Table): Endpoint {
     return endpointOf(this.server, table, this.name);
   }

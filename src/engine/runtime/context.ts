@@ -31,6 +31,8 @@ export interface CommandOptions {
   errorLimit?: number;
   /** Wait for the job's lock instead of failing. */
   wait?: boolean;
+  /** Like `wait`, and a run with `--follow` is asked to give the lock up until this command has ended. */
+  asksForLock?: boolean;
   /** Set if `sync schedule` has started the run. */
   isScheduled?: boolean;
   /** End as `busy` if the job is paused. */

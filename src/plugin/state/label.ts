@@ -31,3 +31,14 @@ export function unknownName(
 ): string | undefined {
   return namesIn(choice).find((name) => !keys.some((key) => isChosen(key, name)));
 }
+
+const REBUILD_SUFFIX = '/rebuild';
+
+/** An unfinished rebuild keeps its state under this name, as if it were another job. No job can have such a name. */
+export function rebuildJobName(job: string): string {
+  return job + REBUILD_SUFFIX;
+}
+
+export function isRebuildJobName(name: string): boolean {
+  return name.endsWith(REBUILD_SUFFIX);
+}
