@@ -10,9 +10,11 @@ const SERVICES = [...CORE, 'src/bundle/', 'src/schedule/', 'src/web/'];
 /** The engine's folders. Each may import only itself and those after it. */
 const ENGINE = [
   'commands',
+  'rebuild',
   'follow',
   'audit',
   'load',
+  'erase',
   'verify',
   'scripts',
   'run',
