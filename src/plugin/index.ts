@@ -82,6 +82,7 @@ export { keyTypeEntry } from './state/key-types.js';
 export { isRebuildJobName, labelOf } from './state/label.js';
 export type * from './state/store.js';
 export type * from './state/table.js';
+export type * from './rebuild.js';
 export type * from './removal.js';
 
 // Helpers that the engine and the built-in plugins share. Those that the manual does not show may change.

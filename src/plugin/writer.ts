@@ -6,6 +6,7 @@ import type { Finding } from './errors.js';
 import type { Json } from './helpers/json.js';
 import type { ReadBack, ReadBackRequest } from './read-back.js';
 import type { Endpoint, StreamInfo } from './reader.js';
+import type { Rebuilding } from './rebuild.js';
 import type { Removal } from './removal.js';
 import type { StateTable } from './state/table.js';
 import type { TaskContext } from './task.js';
@@ -100,7 +101,7 @@ interface Note {
 }
 
 /** Where one stream goes, as found before the run. Only the coordinator holds one. */
-export interface Destination extends Removal {
+export interface Destination extends Rebuilding, Removal {
   endpoint: Endpoint;
   /** The table that holds the rows, if the endpoint names a view of it. Advice to empty or drop it must name this one. */
   storage?: string;

@@ -11,6 +11,18 @@ export interface Builds {
   kept: Table[];
 }
 
+/** The tables whose names start with `_tidemark`. */
+export async function listOwnTables(
+  server: ClickHouseServer,
+  database: string,
+): Promise<(Pick<Table, 'name' | 'metadata'> & { uuid: string })[]> {
+  const rows = await server.rows<{ name: string; uuid: string; comment: string }>(
+    `SELECT name, uuid, comment FROM system.tables
+     WHERE database = ${literal(database)} AND startsWith(name, '_tidemark') AND engine != 'View' ORDER BY name`,
+  );
+  return rows.map(({ name, uuid, comment }) => ({ name, uuid, metadata: parseTableMetadata(comment) }));
+}
+
 /**
  * `name` is the name that people query, and `live` the table behind it. A swap renames tables, so they are found by
  * their comments and UUIDs.
@@ -20,13 +32,10 @@ export async function findBuilds(
   name: TableName,
   live: Table | undefined,
 ): Promise<Builds> {
-  const rows = await server.rows<{ name: string; uuid: string; comment: string }>(
-    `SELECT name, uuid, comment FROM system.tables
-     WHERE database = ${literal(name.database)} AND startsWith(name, '_tidemark') AND engine != 'View' ORDER BY name`,
-  );
+  const rows = await listOwnTables(server, name.database);
   const builds: Builds = { next: undefined, kept: [] };
   for (const row of rows.filter(({ uuid }) => uuid !== live?.uuid)) {
-    const build = parseTableMetadata(row.comment)?.build;
+    const build = row.metadata?.build;
     // An old table gets its comment only after the swap.
     if (build?.of !== name.name && !live?.metadata?.replaces?.includes(row.uuid)) continue;
     const table = await readTable(server, { database: name.database, name: row.name });

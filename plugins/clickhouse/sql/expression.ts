@@ -1,5 +1,6 @@
 // What can be learned about SQL without parsing it: an expression, a list, or a table's definition.
 import { splitAtCommas } from '../../../src/plugin/index.js';
+import { joinTokens } from '../../common/sql-text/lexer.js';
 import { tokenize } from './lexer.js';
 
 export function withoutStrings(sql: string): string {
@@ -58,7 +59,7 @@ export function isoTimeSql(time: string, scale: number): string {
 }
 
 /** The clauses of a table's definition, which follow its engine and the engine's arguments. */
-const CLAUSES = ['PARTITION BY', 'PRIMARY KEY', 'ORDER BY', 'SAMPLE BY', 'TTL', 'SETTINGS'] as const;
+export const CLAUSES = ['PARTITION BY', 'PRIMARY KEY', 'ORDER BY', 'SAMPLE BY', 'TTL', 'SETTINGS'] as const;
 
 /** Splits SQL at the `keywords` that stand outside all brackets. The text before the first one has the key "". */
 export function splitAtKeywords<Keyword extends string>(
@@ -80,6 +81,12 @@ export function splitAtKeywords<Keyword extends string>(
     parts[keyword] ??= sql.slice(start + keyword.length, starts[index + 1]?.[1]).trim();
   });
   return parts;
+}
+
+/** The columns, indexes, projections and constraints that a CREATE TABLE lists. */
+export function tableElements(createTable: string): string[] {
+  const tokens = tokenize(splitAtKeywords(createTable, ['ENGINE'])['']!);
+  return splitList(joinTokens(tokens.slice(tokens.findIndex(({ source }) => source === '('))));
 }
 
 export function clauseOf(definition: string, clause: (typeof CLAUSES)[number]): string | undefined {

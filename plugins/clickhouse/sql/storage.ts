@@ -1,6 +1,7 @@
 // A stream's name may be a view of the current rows, with a storage table behind it. The view's comment names that
 // table, and the table's comment names the view.
 import type { ClickHouseServer } from '../client/server.js';
+import { listOwnTables } from './builds.js';
 import { readTable, type Table } from './catalog.js';
 import { parseViewMetadata } from './comments.js';
 import type { TableName } from './quote.js';
@@ -36,6 +37,15 @@ export function storageBehind({ engine, comment }: Pick<Table, 'engine' | 'comme
   return engine === 'View' ? parseViewMetadata(comment)?.storage : undefined;
 }
 
+/** Finds the storage table that was made for a view, without the help of that view. */
+export async function findStorageTable(server: ClickHouseServer, view: TableName): Promise<Table | undefined> {
+  const found = (await listOwnTables(server, view.database)).find(
+    ({ name, metadata }) =>
+      name.replace(/^_tidemark\d*_/, '') === view.name && metadata?.view === view.name && !metadata.build,
+  );
+  return found && readTable(server, { database: view.database, name: found.name });
+}
+
 async function followName(server: ClickHouseServer, name: TableName): Promise<Location> {
   const named = await readTable(server, name);
   if (named) {
@@ -45,11 +55,8 @@ async function followName(server: ClickHouseServer, name: TableName): Promise<Lo
     return { name, storage, table: await readTable(server, storage), view: named };
   }
   // The view may have been dropped, or a run may have ended before it could create the view.
-  const storage = firstStorageName(name);
-  const table = await readTable(server, storage);
-  return table?.metadata?.view === name.name
-    ? { name, storage, table, view: undefined }
-    : { name, storage: name, table: undefined, view: undefined };
+  const table = await findStorageTable(server, name);
+  return { name, storage: { ...name, name: table?.name ?? name.name }, table, view: undefined };
 }
 
 /** A view and its storage table have the same location, whichever of them is named. */
@@ -59,5 +66,5 @@ export async function locate(server: ClickHouseServer, name: TableName): Promise
   if (hasView(location) || view === undefined || view === name.name) return location;
   // A storage table that was renamed or copied still has the comment, and is an ordinary table.
   const ofView = await followName(server, { database: name.database, name: view });
-  return ofView.storage.name === name.name ? ofView : location;
+  return ofView.storage.name === name.name || location.table?.metadata?.build?.role === 'kept' ? ofView : location;
 }

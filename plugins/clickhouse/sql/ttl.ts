@@ -1,6 +1,5 @@
 // Reads the TTL of a table, and of its columns, from their definitions.
-import { clauseOf, splitAtKeywords, splitList, withoutStrings } from './expression.js';
-import { joinTokens } from '../../common/sql-text/lexer.js';
+import { clauseOf, splitAtKeywords, splitList, tableElements, withoutStrings } from './expression.js';
 import { plainName, tokenize } from './lexer.js';
 
 /** The server deletes a row once `time` has passed, if the row meets `where`. */
@@ -32,9 +31,7 @@ export function removesRows(definition: string): boolean {
 /** The names of the columns that have a TTL of their own, in the server's CREATE TABLE. */
 export function columnsWithTtl(createTable: string): string[] {
   if (!createTable.includes(' TTL ')) return [];
-  const tokens = tokenize(splitAtKeywords(createTable, ['ENGINE'])['']!);
-  const list = joinTokens(tokens.slice(tokens.findIndex(({ source }) => source === '(')));
-  return splitList(list)
+  return tableElements(createTable)
     .filter((item) => splitAtKeywords(item, ['TTL']).TTL !== undefined)
     .map((item) => plainName(tokenize(item)[0]!));
 }

@@ -3,11 +3,12 @@ import { applyRules, type Destination, type InspectRequest, type Json } from '..
 import type { ClickHouseServer } from '../client/server.js';
 import { storageOf } from '../sql/catalog.js';
 import { displayName } from '../sql/quote.js';
+import type { Location } from '../sql/storage.js';
 import { checkDesign } from './checks/design.js';
 import { expectedFields } from './checks/expected-fields.js';
 import { checkPrivileges, checkViewPrivileges } from './checks/privileges.js';
 import { checkSample } from './checks/sample.js';
-import { checkTableOptions } from './checks/table-options.js';
+import { checkTableOptions, unlessRebuilding } from './checks/table-options.js';
 import { TABLE_RULES } from './checks/table-rules.js';
 import { suggestQuery } from './describe/first-query.js';
 import { LateColumnFinder } from './late/late-columns.js';
@@ -18,6 +19,7 @@ import { checkFormerLabel } from './ownership/former-label.js';
 import { DELETES_NOTE, HIDING_NOTE, type NoteKind, savedNote, takesNotes } from './ownership/notes.js';
 import { checkOwner, checkUnrecordedOwner, mayHoldOtherRows } from './ownership/owners.js';
 import { fetchGreatestCursor, fetchGreatestVersion, isEmpty } from './queries.js';
+import { dropExpiredIfDue } from './rebuild/kept-tables.js';
 import { SchemaManager } from './schema-manager.js';
 import { planPreparation, type SchemaChangeRequest } from './schema/alter.js';
 import { applyAlterations } from './schema/alteration.js';
@@ -39,9 +41,15 @@ export async function inspect(
   request: InspectRequest,
 ): Promise<Destination> {
   const location = await locateStream(server, options, request);
+  const target = new Target(server, options, job, location, request);
+  if (!request.isRebuilding) return describeTable(target, location);
+  return (await import('./rebuild/next-destination.js')).inspectNextTable(target, describeTable);
+}
+
+async function describeTable(target: Target, location: Pick<Location, 'table' | 'view'>): Promise<Destination> {
+  const { options, job, request } = target;
   // `found` is the table as it is now, and `table` is the table as it will be once prepared.
   const found = location.table;
-  const target = new Target(server, options, job, location, request);
   const table = found
     ? applyAlterations(found, await planPreparation(found, target))
     : await designTable(target);
@@ -58,7 +66,7 @@ export async function inspect(
   const empty = !found || (await isEmpty(found, target));
   const { retires, ...design } = await checkDesign(table, target, empty);
   findings.push(...design.findings);
-  if (found) findings.push(...(await checkTableOptions(found, target)));
+  if (found) findings.push(...(await unlessRebuilding(await checkTableOptions(found, target), found, target)));
   if (found && isUsable) {
     findings.push(...(await checkFormerLabel(found, table, target, empty)));
     if (!empty && !request.knows(target.endpointOf(found), rowLabel))
@@ -115,6 +123,7 @@ export async function inspect(
     scriptRunner: createScriptRunner(target, table, request.preSql ?? []),
     lateColumns,
     async prepare(columnMark) {
+      if (found) await dropExpiredIfDue(target, found);
       const prepared = await schema.prepare(statements.length > 0);
       const layout = await lateColumns.addAwaitedColumns(prepared, columnMark);
       return { layout: layout as unknown as Json, endpoint: target.endpointOf(schema.table) };
@@ -128,6 +137,8 @@ export async function inspect(
     hasDoubledKeys: found && retires ? () => hasDoubledKeys(found, target) : undefined,
     greatestVersion: (except) => fetchGreatestVersion(schema.table, target, except),
     greatestCursor: async (field, atMost) => found && fetchGreatestCursor(found, target, field, atMost),
+    formerInstances: found?.metadata?.replaces,
+    planRebuild: async (wanted) => (await import('./rebuild/plan.js')).planRebuild(target, found, wanted),
     readBack: async (wanted) => (await import('./verify/read-back.js')).openReadBack(target, wanted),
   };
 }

@@ -131,7 +131,11 @@ export class Target {
   get inference(): InferenceOptions {
     const { found, options } = this;
     const recorded = found ? found.metadata?.subdocuments : 'typed';
-    const subdocuments = options.subdocuments ?? recorded ?? 'text';
+    const present = recorded ?? 'text';
+    const wanted = options.subdocuments ?? present;
+    // Only a rebuild changes a created table to or from `typed`. Until its swap, runs write the layout that is there.
+    const needsRebuild = found?.metadata !== undefined && (wanted === 'typed') !== (present === 'typed');
+    const subdocuments = needsRebuild ? present : wanted;
     return {
       flatten: options.flatten,
       subdocuments,

@@ -2,11 +2,13 @@
 // agree with them, or the job would say one thing while the table does another.
 import type { Finding } from '../../../../src/plugin/index.js';
 import type { ClickHouseServer } from '../../client/server.js';
+import { findBuilds } from '../../sql/builds.js';
 import { isUserTable, namesOf, storageOf, type Table } from '../../sql/catalog.js';
 import { OWN_COLUMNS } from '../../sql/column-names.js';
 import { clauseOf, engineArguments, flattenList, mentions, splitList } from '../../sql/expression.js';
 import { plainName, significantTokens } from '../../sql/lexer.js';
 import { displayName, literal, onCluster, qualified } from '../../sql/quote.js';
+import { howToReplace } from '../rebuild/scope.js';
 import { chooseEngine, orderItems } from '../schema/create.js';
 import { columnKeptBy } from '../table/placement.js';
 import type { Target } from '../target.js';
@@ -144,10 +146,20 @@ export async function checkTableOptions(found: Table, target: Target): Promise<F
     const { option, wanted, stored, alteration } = pair;
     const howToApply = alteration
       ? `run: ALTER TABLE ${qualified(table)}${onCluster(target.options.cluster)} ${alteration};`
-      : 'name a new `writer.table` or drop this one, and then use `sync state reset`;';
+      : `${howToReplace(found, target)};`;
     const message = `\`writer.${option}\` is ${wanted || 'not set'}, but ${displayName(table)} exists already and has ${stored || 'none'}.`;
     const fix = `To apply it, ${howToApply} or make the job say what the table has.`;
     findings.push({ level: 'fatal', rule: OPTIONS_DIFFER, message, fix });
   }
   return findings;
+}
+
+/** While a rebuild is filling a table that has the job's options, runs go on writing the old one as it is. */
+export async function unlessRebuilding(findings: Finding[], found: Table, target: Target): Promise<Finding[]> {
+  if (findings.length === 0) return findings;
+  const { next } = await findBuilds(target.server, target.name, found);
+  if (!next || (await checkTableOptions(next, target.at(next, next))).length > 0) return findings;
+  const command = next.metadata?.build?.isUndo ? 'sync rebuild --undo' : 'sync rebuild';
+  const message = `${displayName(target.name)} gets the job's table options when its rebuild has finished.`;
+  return [{ level: 'warning', rule: 'rebuild-unfinished', message, fix: `If \`${command}\` is not running, start it again.` }];
 }

@@ -5,9 +5,11 @@ import { EXTRA } from '../../../common/write/created-tables.js';
 import { SOURCE } from '../../../common/write/shared-tables.js';
 import { isInsertTime, isUserTable, isWritable, namesOf, storageOf, type Table } from '../../sql/catalog.js';
 import { KEY_TYPE, VERSION } from '../../sql/column-names.js';
+import { mentions } from '../../sql/expression.js';
 import { displayName } from '../../sql/quote.js';
 import { tryParseType, typeProblem } from '../../sql/types.js';
 import { absentColumns, declaredTypes } from '../declared.js';
+import { howToReplace } from '../rebuild/scope.js';
 import { mayAddDeclared } from '../schema/alter.js';
 import { keyCollision, streamCollision } from '../table/identity.js';
 import type { Target } from '../target.js';
@@ -86,7 +88,9 @@ export const TABLE_RULES: Rule<TableFacts>[] = [
         const declared = types.get(name);
         if (!declared || isDeepStrictEqual(tryParseType(declared), tryParseType(type))) return [];
         const message = `The job declares the column ${name} as ${declared}, but in ${displayName(table)} it is ${type}. The table's type is used.`;
-        return { message, fix: 'ALTER the column, or correct the job.' };
+        // The server changes no type of a column that the order, the partitions or the TTL use.
+        const alter = mentions(storageOf(table).definition, name) ? '' : 'ALTER the column, or ';
+        return { message, fix: `To apply it, ${alter}${howToReplace(table, target)}; or correct the job.` };
       });
     },
   },
@@ -103,7 +107,7 @@ export const TABLE_RULES: Rule<TableFacts>[] = [
       // Without a key, a job that sets both options has chosen which rows are merged.
       const isChosen = target.stream.key.length === 0 && target.options.engine && target.options.orderBy;
       const problem = !isUserTable(table) && !isChosen && keyCollision(table, target);
-      return problem && { ...problem, fix: 'Write this stream to a new table, with the default `engine`.' };
+      return problem && { ...problem, fix: `Use the default \`engine\`, and ${howToReplace(table, target)}.` };
     },
   },
 ];

@@ -75,11 +75,15 @@ function withNumberType(token: string): string {
   return Number.isSafeInteger(Number(token)) ? token : `{"$numberLong":"${token}"}`;
 }
 
-/** Returns nothing for a text that is not Extended JSON, as when a field has a name such as `$date`. */
+/** Parses Extended JSON as the writer stores it. It may throw for a field that has a name such as `$date`. */
+export function parseStoredJson(text: string): unknown {
+  return EJSON.parse(text.replace(JSON_STRING_OR_NUMBER, withNumberType), { relaxed: false });
+}
+
+/** Returns nothing for a text that cannot be parsed. */
 function parseExtra(text: string): Buffer[] {
   try {
-    const typed = text.replace(JSON_STRING_OR_NUMBER, withNumberType);
-    return [Buffer.from(serialize(EJSON.parse(typed, { relaxed: false }) as object))];
+    return [Buffer.from(serialize(parseStoredJson(text) as object))];
   } catch {
     return [];
   }

@@ -56,7 +56,7 @@ const NEWEST = '_tidemark_newest';
 const textHash = (expressions: string): string => `cityHash64(toString(tuple(${expressions})))`;
 
 /** Counts the rows that `from` selects, and returns conditions that divide their keys into slices. No rows give no slice. */
-async function planSlices(server: ClickHouseServer, from: string, key: string): Promise<string[]> {
+export async function planSlices(server: ClickHouseServer, from: string, key: string): Promise<string[]> {
   const [rows] = await server.rows<{ count: string }>(`SELECT toString(count()) AS count ${from}`);
   const length = Math.min(Math.ceil(Number(rows!.count) / ROWS_PER_SLICE), MAX_SLICES);
   return Array.from({ length }, (_, slice) => (length > 1 ? `${textHash(key)} % ${length} = ${slice}` : '1'));

@@ -110,25 +110,48 @@ function formatDefinition(engine: string, sortingKey: string, options: Options):
   return clauses.filter(Boolean).join('\n');
 }
 
-export async function designTable(target: Target): Promise<Table> {
-  const { options, stream, request, keyTypes } = target;
-  const engine = chooseEngine(target);
+/** The columns of a new table that depend on its stream. */
+export interface StreamColumns {
+  fields: Column[];
+  /** The columns that tell the rows of several streams apart. */
+  labels: Column[];
+  /** `_id_type`, if the keys have several types. */
+  keyType: Column[];
+}
+
+export async function designColumns(target: Target): Promise<StreamColumns> {
+  const { request, keyTypes } = target;
   const fields = designFieldColumns(target, needsSample(target) ? await request.sample() : Batch.from([]));
   const keys = target.keyColumns(fields);
+  const sortedBy = (name: string): Column => ({ ...newColumn(name, LABEL_TYPE), inSortingKey: true });
+  return {
+    fields: fields.map((column) =>
+      keys.includes(column) && keyTypes.length === 1 ? withKeyType(column, keyTypes[0]!, target) : column,
+    ),
+    labels: target.isShared ? [sortedBy(SOURCE)] : [],
+    keyType: keyTypes.length > 1 ? [sortedBy(KEY_TYPE)] : [],
+  };
+}
+
+export async function designTable(target: Target): Promise<Table> {
+  return assembleTable(target, await designColumns(target));
+}
+
+/** Adds Tidemark's other columns, the engine and the comment. */
+export function assembleTable(target: Target, { fields, labels, keyType }: StreamColumns): Table {
+  const { options, stream, request } = target;
+  const engine = chooseEngine(target);
   const isVersioned = stream.key.length > 0 || mentions(engine, VERSION);
-  const label = target.isShared ? [newColumn(SOURCE, LABEL_TYPE)] : [];
-  const keyType = keyTypes.length > 1 ? [newColumn(KEY_TYPE, LABEL_TYPE)] : [];
 
   // The sorting key always ends with the document's key, or different documents would replace each other.
-  const identifying = namesOf([...label, ...keys, ...keyType]).map(identifier);
+  const sortedLabels = labels.filter(({ inSortingKey }) => inSortingKey);
+  const identifying = namesOf([...sortedLabels, ...target.keyColumns(fields), ...keyType]).map(identifier);
   const order = [...new Set([...orderItems(options.orderBy, fields), ...identifying])];
   const sortingKey = order.join(', ');
 
   const columns = [
-    ...fields.map((column) =>
-      keys.includes(column) && keyTypes.length === 1 ? withKeyType(column, keyTypes[0]!, target) : column,
-    ),
-    ...label,
+    ...fields,
+    ...labels,
     ...keyType,
     ...(target.infers ? [newColumn(EXTRA, 'String')] : []),
     ...insertTimeColumns(target),

@@ -3,7 +3,7 @@ import { type InspectRequest, SyncError } from '../../../../src/plugin/index.js'
 import type { ClickHouseServer } from '../../client/server.js';
 import { readTable } from '../../sql/catalog.js';
 import { displayName, type TableName } from '../../sql/quote.js';
-import { firstStorageName, type Location, locate, STATE_TABLE } from '../../sql/storage.js';
+import { findStorageTable, firstStorageName, type Location, locate, STATE_TABLE } from '../../sql/storage.js';
 import { type Options, tableTemplate } from '../options.js';
 import { chooseEngine } from '../schema/create.js';
 import { scriptsFor } from '../scripts.js';
@@ -12,8 +12,8 @@ import { concernsTable } from './statements.js';
 
 /** Refuses a view of the user's own that has taken the place of the stream's view. */
 async function refuseReplacedView(server: ClickHouseServer, name: TableName): Promise<void> {
-  const storage = await readTable(server, firstStorageName(name));
-  if (storage?.metadata?.view !== name.name) return;
+  const storage = await findStorageTable(server, name);
+  if (!storage) return;
   throw SyncError.refused(
     `${displayName(name)} is no longer the view that Tidemark made of ${displayName(storage)}.`,
     'Rename or drop that view. The next run then creates its own again, and keeps the rows.',
@@ -46,7 +46,7 @@ export async function locateStream(
   const storage = firstStorageName(name);
   const table = await readTable(server, storage);
   // Another job may have created it just now.
-  if (table && table.metadata?.view !== name.name) {
+  if (table && (table.metadata?.view !== name.name || table.metadata.build)) {
     throw SyncError.refused(
       `${displayName(storage)} exists, and is not the table that Tidemark made for ${displayName(name)}.`,
       'Rename or drop it, or name a table in `writer.table`.',
