@@ -27,6 +27,10 @@ const UNKNOWN_SETTING = 115;
 /** These errors name a missing column, table, database or setting, and never quote a row. */
 const ABOUT_NAMES = new Set([16, 60, 81, UNKNOWN_SETTING]);
 
+/** A table that a rebuild has replaced gets this constraint, which refuses every row. */
+export const REPLACED_CONSTRAINT = '_tidemark_replaced';
+const VIOLATED_CONSTRAINT = 469;
+
 function serverError(error: unknown): ClickHouseError | undefined {
   const cause = error instanceof SyncError ? error.cause : error;
   return cause instanceof ClickHouseError ? cause : undefined;
@@ -52,8 +56,15 @@ export function isFromView(error: unknown): boolean {
   return /pushing to view|materialized view/i.test(serverError(error)?.message ?? '');
 }
 
+function isFromReplacedTable(error: unknown): boolean {
+  const message = serverError(error)?.message ?? '';
+  return (
+    errorCode(error) === VIOLATED_CONSTRAINT && message.startsWith(`Constraint \`${REPLACED_CONSTRAINT}\``)
+  );
+}
+
 export function isAboutRows(error: unknown): boolean {
-  return ROW_CODES.has(errorCode(error) ?? 0) && !isFromView(error);
+  return ROW_CODES.has(errorCode(error) ?? 0) && !isFromView(error) && !isFromReplacedTable(error);
 }
 
 /** The server's own message, on one line. */
@@ -80,8 +91,8 @@ function failedView(error: unknown): string | undefined {
 /** Removes the server's message from an error, because it may quote a row that the request carried or read. */
 export function withoutValues(error: unknown, address: string): SyncError {
   const cause = serverError(error);
-  if (!cause || (ABOUT_NAMES.has(Number(cause.code)) && error instanceof SyncError))
-    return SyncError.from(error);
+  const quotesNoRow = ABOUT_NAMES.has(Number(cause?.code)) || isFromReplacedTable(error);
+  if (!cause || (quotesNoRow && error instanceof SyncError)) return SyncError.from(error);
   const view = isFromView(error) ? ` in the materialized view ${failedView(error) ?? 'of the table'}` : '';
   const viewFix = view ? 'Correct or drop that materialized view, and run again. ' : '';
   return new SyncError('permanent', withheldAnswer(`ClickHouse at ${address}`, errorName(error) + view), {
@@ -118,6 +129,10 @@ export function classify(error: unknown, address: string, role: Role): SyncError
   if (WRONG_CREDENTIALS.has(code)) {
     const fix = `Check both, in \`${role}.url\` or beside it.`;
     return fail('refused', `ClickHouse at ${address} refused the user name or password`, fix);
+  }
+  if (isFromReplacedTable(error)) {
+    const fix = 'Run the job again. It then writes to the new table.';
+    return fail('permanent', 'A rebuild has replaced the table while this run wrote to it', fix);
   }
   const answer = `ClickHouse at ${address} answered: ${serverMessage(error)}`;
   if (FORBIDDEN.has(code)) return fail('refused', answer, 'Grant that to the user, or use another.');

@@ -38,7 +38,10 @@ export function storageBehind({ engine, comment }: Pick<Table, 'engine' | 'comme
 }
 
 /** Finds the storage table that was made for a view, without the help of that view. */
-export async function findStorageTable(server: ClickHouseServer, view: TableName): Promise<Table | undefined> {
+export async function findStorageTable(
+  server: ClickHouseServer,
+  view: TableName,
+): Promise<Table | undefined> {
   const found = (await listOwnTables(server, view.database)).find(
     ({ name, metadata }) =>
       name.replace(/^_tidemark\d*_/, '') === view.name && metadata?.view === view.name && !metadata.build,
@@ -66,5 +69,7 @@ export async function locate(server: ClickHouseServer, name: TableName): Promise
   if (hasView(location) || view === undefined || view === name.name) return location;
   // A storage table that was renamed or copied still has the comment, and is an ordinary table.
   const ofView = await followName(server, { database: name.database, name: view });
-  return ofView.storage.name === name.name || location.table?.metadata?.build?.role === 'kept' ? ofView : location;
+  return ofView.storage.name === name.name || location.table?.metadata?.build?.role === 'kept'
+    ? ofView
+    : location;
 }

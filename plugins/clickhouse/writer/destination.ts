@@ -46,7 +46,10 @@ export async function inspect(
   return (await import('./rebuild/next-destination.js')).inspectNextTable(target, describeTable);
 }
 
-async function describeTable(target: Target, location: Pick<Location, 'table' | 'view'>): Promise<Destination> {
+async function describeTable(
+  target: Target,
+  location: Pick<Location, 'table' | 'view'>,
+): Promise<Destination> {
   const { options, job, request } = target;
   // `found` is the table as it is now, and `table` is the table as it will be once prepared.
   const found = location.table;
@@ -66,7 +69,8 @@ async function describeTable(target: Target, location: Pick<Location, 'table' | 
   const empty = !found || (await isEmpty(found, target));
   const { retires, ...design } = await checkDesign(table, target, empty);
   findings.push(...design.findings);
-  if (found) findings.push(...(await unlessRebuilding(await checkTableOptions(found, target), found, target)));
+  if (found)
+    findings.push(...(await unlessRebuilding(await checkTableOptions(found, target), found, target)));
   if (found && isUsable) {
     findings.push(...(await checkFormerLabel(found, table, target, empty)));
     if (!empty && !request.knows(target.endpointOf(found), rowLabel))

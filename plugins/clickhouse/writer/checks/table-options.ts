@@ -155,11 +155,22 @@ export async function checkTableOptions(found: Table, target: Target): Promise<F
 }
 
 /** While a rebuild is filling a table that has the job's options, runs go on writing the old one as it is. */
-export async function unlessRebuilding(findings: Finding[], found: Table, target: Target): Promise<Finding[]> {
+export async function unlessRebuilding(
+  findings: Finding[],
+  found: Table,
+  target: Target,
+): Promise<Finding[]> {
   if (findings.length === 0) return findings;
   const { next } = await findBuilds(target.server, target.name, found);
   if (!next || (await checkTableOptions(next, target.at(next, next))).length > 0) return findings;
   const command = next.metadata?.build?.isUndo ? 'sync rebuild --undo' : 'sync rebuild';
   const message = `${displayName(target.name)} gets the job's table options when its rebuild has finished.`;
-  return [{ level: 'warning', rule: 'rebuild-unfinished', message, fix: `If \`${command}\` is not running, start it again.` }];
+  return [
+    {
+      level: 'warning',
+      rule: 'rebuild-unfinished',
+      message,
+      fix: `If \`${command}\` is not running, start it again.`,
+    },
+  ];
 }

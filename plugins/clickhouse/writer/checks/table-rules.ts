@@ -107,7 +107,9 @@ export const TABLE_RULES: Rule<TableFacts>[] = [
       // Without a key, a job that sets both options has chosen which rows are merged.
       const isChosen = target.stream.key.length === 0 && target.options.engine && target.options.orderBy;
       const problem = !isUserTable(table) && !isChosen && keyCollision(table, target);
-      return problem && { ...problem, fix: `Use the default \`engine\`, and ${howToReplace(table, target)}.` };
+      return (
+        problem && { ...problem, fix: `Use the default \`engine\`, and ${howToReplace(table, target)}.` }
+      );
     },
   },
 ];

@@ -1,6 +1,12 @@
 // The checks that a rebuild makes before it starts, and again before its swap.
 import { isDeepStrictEqual } from 'node:util';
-import { applyRules, type Finding, formatList, formatNumber, type Rule } from '../../../../src/plugin/index.js';
+import {
+  applyRules,
+  type Finding,
+  formatList,
+  formatNumber,
+  type Rule,
+} from '../../../../src/plugin/index.js';
 import { ignoreIfForbidden } from '../../client/errors.js';
 import { type Column, columnNamed, hasColumn, isWritable, namesOf, type Table } from '../../sql/catalog.js';
 import { VERSION } from '../../sql/column-names.js';
@@ -16,7 +22,14 @@ import { replacingColumns, takesTombstones } from '../table/versions.js';
 import type { Target } from '../target.js';
 import { baseType } from './carry/conversion.js';
 import { findOrigin } from './columns.js';
-import { type Dependents, describeReader, findDependents, hasRowPolicies, type Reader, resultTypes } from './dependents.js';
+import {
+  type Dependents,
+  describeReader,
+  findDependents,
+  hasRowPolicies,
+  type Reader,
+  resultTypes,
+} from './dependents.js';
 import { type DefinedTable, usersColumns } from './design.js';
 import { boundToName, needsPlainTable, prefersView } from './placement.js';
 
@@ -45,7 +58,11 @@ const RULES: Rule<RebuildFacts>[] = [
     rule: 'rebuild-engine',
     level: 'fatal',
     test: ({ next: { table }, target }) =>
-      !(takesTombstones(table) && replacingColumns(table).version === VERSION && !table.engine.startsWith('Replicated')) && {
+      !(
+        takesTombstones(table) &&
+        replacingColumns(table).version === VERSION &&
+        !table.engine.startsWith('Replicated')
+      ) && {
         message: `The new ${displayName(target.name)} would have the engine ${table.engine}. A rebuild writes some rows twice, and needs ReplacingMergeTree(_version, _deleted) for that.`,
         fix: 'Remove `writer.engine`, or name a new `writer.table` and use `sync state reset`.',
       },
@@ -70,7 +87,10 @@ const RULES: Rule<RebuildFacts>[] = [
       const computed = next.table.columns.filter(({ defaultExpression }) => defaultExpression);
       const parts = [
         ...next.definition.additions.map((text) => ({ text, name: text.split(' ', 2).join(' ') })),
-        ...computed.map(({ name, defaultExpression }) => ({ text: defaultExpression, name: `COLUMN ${identifier(name)}` })),
+        ...computed.map(({ name, defaultExpression }) => ({
+          text: defaultExpression,
+          name: `COLUMN ${identifier(name)}`,
+        })),
       ];
       return parts.flatMap(({ text, name }) => {
         const lost = namesIn(text, lostColumns(facts));
@@ -94,7 +114,10 @@ const RULES: Rule<RebuildFacts>[] = [
       });
       const isHarmed = target.hasView ? !wantsView || changed.length > 0 : wantsView;
       const bound = (target.hasView ? boundToName : needsPlainTable)(dependents);
-      const why = target.hasView && wantsView ? `because of the change to ${formatList(namesOf(changed))}` : 'in this swap';
+      const why =
+        target.hasView && wantsView
+          ? `because of the change to ${formatList(namesOf(changed))}`
+          : 'in this swap';
       return (
         isHarmed &&
         bound.length > 0 && {
@@ -126,14 +149,17 @@ async function checkReader(facts: RebuildFacts, reader: Reader, read: Target['na
   const lost = namesIn(reader.text.replaceAll("'", ' '), lostColumns(facts));
   const subject = capitalized(describeReader(reader));
   if (before ? !after : lost.length > 0) {
-    const why = lost.length > 0 ? `which has no column ${formatList(lost)}` : 'whose columns have other types';
+    const why =
+      lost.length > 0 ? `which has no column ${formatList(lost)}` : 'whose columns have other types';
     const message = `${subject} would fail on the new ${displayName(target.name)}, ${why}.`;
     const fix = 'Make it work with both tables, or drop it and create it again after the rebuild.';
     return [{ level: 'fatal', rule: 'rebuild-dependents', message, fix }];
   }
   if (isDeepStrictEqual(before?.map(baseType), after?.map(baseType))) return [];
   const message = `${subject} converts the values of ${displayName(target.name)} to the types that it was created with.`;
-  return [{ level: 'warning', rule: 'rebuild-dependents', message, fix: 'Create it again after the rebuild.' }];
+  return [
+    { level: 'warning', rule: 'rebuild-dependents', message, fix: 'Create it again after the rebuild.' },
+  ];
 }
 
 async function checkReaders(facts: RebuildFacts): Promise<Finding[]> {
@@ -156,12 +182,17 @@ async function checkRowPolicies({ target, next, dependents }: RebuildFacts): Pro
 /** A column that no field fills gets its DEFAULT in the new table. Any other value would be lost. */
 async function checkUsersValues({ target, old: { table } }: RebuildFacts): Promise<Finding[]> {
   const hasOwnValues = async (column: Column): Promise<boolean> => {
-    if (!isWritable(column) || column.defaultKind === 'EPHEMERAL' || !isRepeatable(column, table)) return false;
+    if (!isWritable(column) || column.defaultKind === 'EPHEMERAL' || !isRepeatable(column, table))
+      return false;
     const sample = target.isListed ? undefined : await target.request.sample();
     if (sample && target.pathsOf(column).some((path) => occursInSample(path, sample))) return false;
     const type = literal(column.type);
     const usual = `CAST(${column.defaultExpression || `defaultValueOfTypeName(${type})`}, ${type})`;
-    return hasRowsWhere(target.server, table, `toString(tuple(${identifier(column.name)})) != toString(tuple(${usual}))`);
+    return hasRowsWhere(
+      target.server,
+      table,
+      `toString(tuple(${identifier(column.name)})) != toString(tuple(${usual}))`,
+    );
   };
   const findings: Finding[] = [];
   for (const column of usersColumns(table, target)) {
@@ -190,25 +221,40 @@ async function checkSpace({ target, old, next }: RebuildFacts): Promise<Finding[
     WHERE policy_name = ${policy === undefined ? ofTable('storage_policy', old.table) : literal(policy)}`;
   const query = `SELECT ${bytes(old.table)} AS old, ${bytes(next.table)} AS built, sum(toFloat64(unreserved_space)) AS free
     FROM system.disks WHERE name IN (${disks})`;
-  const [space] = (await target.server.rows<Parameters<typeof lackingSpace>[0]>(query).catch(ignoreIfForbidden)) ?? [];
+  const [space] =
+    (await target.server.rows<Parameters<typeof lackingSpace>[0]>(query).catch(ignoreIfForbidden)) ?? [];
   if (!space) {
     const message = 'The ClickHouse user may not see how much disk space is free.';
-    const fix = 'Run: GRANT SELECT ON system.disks TO that user; GRANT SELECT ON system.storage_policies TO that user.';
+    const fix =
+      'Run: GRANT SELECT ON system.disks TO that user; GRANT SELECT ON system.storage_policies TO that user.';
     return [{ level: 'fatal', rule: 'rebuild-space', message, fix }];
   }
   if (lackingSpace(space) === 0) return [];
   const size = (count: number): string => `${formatNumber(Math.ceil(count / 2 ** 20))} MiB`;
   const message = `${displayName(target.name)} takes ${size(space.old)}, and a rebuild needs ${SPACE_FACTOR} times that. The server has ${size(space.free)} free.`;
-  return [{ level: 'fatal', rule: 'rebuild-space', message, fix: `Free at least ${size(lackingSpace(space))} more.` }];
+  return [
+    {
+      level: 'fatal',
+      rule: 'rebuild-space',
+      message,
+      fix: `Free at least ${size(lackingSpace(space))} more.`,
+    },
+  ];
 }
 
 export async function checkRebuild(facts: RebuildFacts): Promise<Finding[]> {
   const { target, old, next } = facts;
   const scope = { database: target.name.database };
-  const grants = await checkGrants(old.table, target, [{ privilege: GRANTS, scope, consequence: 'so it cannot rebuild a table' }]);
+  const grants = await checkGrants(old.table, target, [
+    { privilege: GRANTS, scope, consequence: 'so it cannot rebuild a table' },
+  ]);
   if (grants.length > 0) return grants;
   // The materialized views of the old table are fed by the new one after the swap.
-  const design = await checkDesign({ ...next.table, views: old.table.views }, target.at(next.table, next.table), true);
+  const design = await checkDesign(
+    { ...next.table, views: old.table.views },
+    target.at(next.table, next.table),
+    true,
+  );
   return [
     ...applyRules(RULES, facts),
     ...design.findings.filter(({ rule }) => !target.request.accept.includes(rule)),

@@ -1,6 +1,13 @@
 // Finds what has become of each column of the old table in the new one.
 import { isDeepStrictEqual } from 'node:util';
-import { type Column, isInsertTime, isOwnColumn, isWritable, namesOf, type Table } from '../../sql/catalog.js';
+import {
+  type Column,
+  isInsertTime,
+  isOwnColumn,
+  isWritable,
+  namesOf,
+  type Table,
+} from '../../sql/catalog.js';
 import { type FieldPath, startsWith } from '../layout.js';
 import type { Target } from '../target.js';
 
@@ -33,7 +40,9 @@ export function findOrigin(column: Column, old: Table, target: Target): Column |
   if (isInsertTime(column)) return old.columns.find(isInsertTime);
   if (isOwnColumn(column)) return old.columns.find(({ name }) => name === column.name);
   const path = newPath(column, target);
-  const holders = old.columns.filter((each) => holdsField(each) && isDeepStrictEqual(oldPath(each, target), path));
+  const holders = old.columns.filter(
+    (each) => holdsField(each) && isDeepStrictEqual(oldPath(each, target), path),
+  );
   const namesake = old.columns.find((each) => holdsField(each) && each.name === column.name);
   // A column that the user has named may have had any field, so there the name decides.
   return namesake && (holders.includes(namesake) || !namesake.metadata) ? namesake : holders[0];
@@ -52,5 +61,7 @@ export function missingColumns(old: Table, present: readonly Column[], target: T
     if (column.metadata.aliasOf !== undefined || target.isListed) return false;
     return !paths.some((path) => overlap(path, oldPath(column, target)));
   });
-  return absent.filter((column) => stored.some((each) => each === column || each.name === column.metadata?.aliasOf));
+  return absent.filter((column) =>
+    stored.some((each) => each === column || each.name === column.metadata?.aliasOf),
+  );
 }

@@ -47,7 +47,8 @@ function parseColumn(element: string): [string, ColumnDefinition] {
 function parseDefinition(createTable: string): Definition {
   const elements = tableElements(createTable);
   const isColumn = (element: string): boolean => element.startsWith('`');
-  const isOwn = (element: string): boolean => plainName(significantTokens(element)[1]!).startsWith('_tidemark_');
+  const isOwn = (element: string): boolean =>
+    plainName(significantTokens(element)[1]!).startsWith('_tidemark_');
   const parts = splitAtKeywords(createTable, ['ENGINE', ...CLAUSES, 'COMMENT']);
   return {
     columns: new Map(elements.filter(isColumn).map(parseColumn)),
@@ -83,7 +84,9 @@ const elementsOf = ({ columns, additions }: Definition): string[] => [
 
 /** The lines that a person compares. Tidemark's comments on the columns would only hide the differences. */
 export function definitionLines(definition: Definition): string[] {
-  const elements = elementsOf(definition).map((each) => each.replace(/ COMMENT 'tidemark(?:[^'\\]|\\.)*'/, ''));
+  const elements = elementsOf(definition).map((each) =>
+    each.replace(/ COMMENT 'tidemark(?:[^'\\]|\\.)*'/, ''),
+  );
   return [...elements, ...definition.clauses];
 }
 

@@ -40,7 +40,9 @@ async function findReaders(server: ClickHouseServer, table: TableName): Promise<
        AND (engine IN ('View', 'MaterializedView') OR (engine = 'Dictionary' AND (database, name) IN (${loadedAfter})))
      ORDER BY database, name`,
   );
-  return candidates.filter(({ engine, text }) => engine === 'Dictionary' || replaceName(text, table, '') !== text);
+  return candidates.filter(
+    ({ engine, text }) => engine === 'Dictionary' || replaceName(text, table, '') !== text,
+  );
 }
 
 async function hasRows(server: ClickHouseServer, from: string): Promise<boolean | undefined> {
@@ -48,8 +50,14 @@ async function hasRows(server: ClickHouseServer, from: string): Promise<boolean 
   return rows && rows.length > 0;
 }
 
-export function hasRowPolicies(server: ClickHouseServer, { database, name }: TableName): Promise<boolean | undefined> {
-  return hasRows(server, `system.row_policies WHERE database = ${literal(database)} AND table = ${literal(name)}`);
+export function hasRowPolicies(
+  server: ClickHouseServer,
+  { database, name }: TableName,
+): Promise<boolean | undefined> {
+  return hasRows(
+    server,
+    `system.row_policies WHERE database = ${literal(database)} AND table = ${literal(name)}`,
+  );
 }
 
 export async function findDependents(server: ClickHouseServer, table: TableName): Promise<Dependents> {
@@ -65,7 +73,9 @@ export async function findDependents(server: ClickHouseServer, table: TableName)
 /** Names the grants and row policies that may depend on the name, for a message. */
 export function accessRules({ hasGrants, hasRowPolicies: hasPolicies }: Dependents): string[] {
   if (hasGrants === undefined || hasPolicies === undefined)
-    return ['any grants and row policies, which this login may not read in system.grants and system.row_policies'];
+    return [
+      'any grants and row policies, which this login may not read in system.grants and system.row_policies',
+    ];
   return [...(hasGrants ? ['grants'] : []), ...(hasPolicies ? ['row policies'] : [])];
 }
 
@@ -85,12 +95,16 @@ export async function resultTypes(
   columns: readonly Column[],
 ): Promise<string[] | undefined> {
   if (engine === 'Dictionary') return undefined;
-  const values = columns.map(({ name, type }) => `materialize(defaultValueOfTypeName(${literal(type)})) AS ${identifier(name)}`);
+  const values = columns.map(
+    ({ name, type }) => `materialize(defaultValueOfTypeName(${literal(type)})) AS ${identifier(name)}`,
+  );
   const query = joinTokens(
     tokenize(replaceName(text, table, identifier(table.name))).filter(({ source }) => source !== 'FINAL'),
   );
   const reply = await server
-    .sendLong(`DESCRIBE (WITH ${identifier(table.name)} AS (SELECT ${values.join(', ')}) SELECT * FROM (${query})) FORMAT JSONEachRow`)
+    .sendLong(
+      `DESCRIBE (WITH ${identifier(table.name)} AS (SELECT ${values.join(', ')}) SELECT * FROM (${query})) FORMAT JSONEachRow`,
+    )
     .catch(ignoreUnlessTransient);
   return reply && jsonLines<{ type: string }>(reply).map(({ type }) => type);
 }

@@ -26,12 +26,18 @@ export function usersColumns(old: Table, target: Target): Column[] {
     (column) =>
       !column.metadata &&
       !isOwnColumn(column) &&
-      !(isWritable(column) && (target.declarationOf(column) ?? target.keyFieldOf(column) ?? target.typedFieldOf(column))),
+      !(
+        isWritable(column) &&
+        (target.declarationOf(column) ?? target.keyFieldOf(column) ?? target.typedFieldOf(column))
+      ),
   );
 }
 
 /** The old table's settings, and its TTL if the user has added that. */
-function inheritedOptions({ definition, metadata }: Table, options: Options): Pick<Options, 'ttl' | 'settings'> {
+function inheritedOptions(
+  { definition, metadata }: Table,
+  options: Options,
+): Pick<Options, 'ttl' | 'settings'> {
   const list = clauseOf(definition, 'SETTINGS');
   const settings = (list ? splitList(list) : []).map((item): [string, string | number] => {
     const [, name = '', value = ''] = /^(\w+) = (.*)$/s.exec(item) ?? [];
@@ -61,7 +67,12 @@ export function hashInheritedParts({ table, definition }: DefinedTable, target: 
 function withUsersEdits(column: Column, before: Column | undefined, target: Target): Column {
   if (!before) return column;
   const { defaultKind, defaultExpression } = before.defaultKind === 'DEFAULT' ? before : column;
-  const edited = { ...column, defaultKind, defaultExpression, comment: before.metadata ? undefined : before.comment };
+  const edited = {
+    ...column,
+    defaultKind,
+    defaultExpression,
+    comment: before.metadata ? undefined : before.comment,
+  };
   if (target.keyFieldOf(column) === undefined) return edited;
   // `_id_type` is empty in the rows whose keys have this type, so both tables must agree on it.
   const metadata = { ...column.metadata, keyType: before.metadata?.keyType };
@@ -86,21 +97,27 @@ function inheritFields(designed: Column[], old: Table, target: Target): Column[]
     if (!isInferred(column)) return [withUsersEdits(column, before, target)];
     const path = newPath(column, target);
     const [same, other] = [true, false].map((isSame) =>
-      inferred.filter((each) => overlap(oldPath(each, target), path) && isDeepStrictEqual(oldPath(each, target), path) === isSame),
+      inferred.filter(
+        (each) =>
+          overlap(oldPath(each, target), path) && isDeepStrictEqual(oldPath(each, target), path) === isSame,
+      ),
     );
     if (before && same!.includes(before)) return [before];
     // This sample may make a map of a sub-document that has columns, or the reverse.
     return layout === 'typed' && other!.length > 0 ? [] : [column];
   });
   const stored = namesOf(chosen.filter(holdsField));
-  const present = chosen.filter(({ metadata }) => metadata?.aliasOf === undefined || stored.includes(metadata.aliasOf));
+  const present = chosen.filter(
+    ({ metadata }) => metadata?.aliasOf === undefined || stored.includes(metadata.aliasOf),
+  );
   // In a new layout, a field that the sample lacks gets its columns when the load meets it.
   const missing = missingColumns(old, present, target).filter(
     (column) => column.name !== SYNCED_AT && (keepsLayout || !holdsJsonText(column)),
   );
   // `SELECT *` keeps its order, and new columns come last. Only a job that lists its columns changes that.
   const positions = new Map(old.columns.map(({ name }, position) => [name, position]));
-  const positionOf = ({ name }: Column): number => (target.isListed ? 0 : (positions.get(name) ?? positions.size));
+  const positionOf = ({ name }: Column): number =>
+    target.isListed ? 0 : (positions.get(name) ?? positions.size);
   return [...present, ...missing].sort((a, b) => positionOf(a) - positionOf(b));
 }
 

@@ -20,11 +20,21 @@ export async function updateMetadata(
 }
 
 /** A run that began before the swap may still write here. Its rows would be lost, so its inserts must fail. */
-export function closeTable(server: ClickHouseServer, table: Table, build: TableMetadata['build']): Promise<void> {
-  return updateMetadata(server, table, { build }, [`ADD CONSTRAINT IF NOT EXISTS ${REPLACED_CONSTRAINT} CHECK 0`]);
+export function closeTable(
+  server: ClickHouseServer,
+  table: Table,
+  build: TableMetadata['build'],
+): Promise<void> {
+  return updateMetadata(server, table, { build }, [
+    `ADD CONSTRAINT IF NOT EXISTS ${REPLACED_CONSTRAINT} CHECK 0`,
+  ]);
 }
 
-export function reopenTable(server: ClickHouseServer, table: Table, change: Partial<TableMetadata>): Promise<void> {
+export function reopenTable(
+  server: ClickHouseServer,
+  table: Table,
+  change: Partial<TableMetadata>,
+): Promise<void> {
   return updateMetadata(server, table, change, [`DROP CONSTRAINT IF EXISTS ${REPLACED_CONSTRAINT}`]);
 }
 

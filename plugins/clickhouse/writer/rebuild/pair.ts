@@ -25,7 +25,11 @@ export async function readPair({ server, options, job, name, request }: Target):
     return { live, old, next: table, isSwapped: true };
   }
   if (next) return { live, old: table, next, isSwapped: false };
-  throw new SyncError('permanent', `The new table of ${displayName(name)} is gone, or the old one was replaced.`, {
-    fix: 'Run `sync rebuild` again.',
-  });
+  throw new SyncError(
+    'permanent',
+    `The new table of ${displayName(name)} is gone, or the old one was replaced.`,
+    {
+      fix: 'Run `sync rebuild` again.',
+    },
+  );
 }

@@ -62,7 +62,13 @@ export async function planRebuild(
   if (isUndo && !existing) return `${displayName(name)} has no old table to return to.`;
 
   const metadata: Start['metadata'] = {
-    build: { of: name.name, role: 'next', digest, isUndo: isUndo || undefined, until: existing?.metadata?.build?.until },
+    build: {
+      of: name.name,
+      role: 'next',
+      digest,
+      isUndo: isUndo || undefined,
+      until: existing?.metadata?.build?.until,
+    },
     replaces: [live.uuid!, ...(live.metadata?.replaces ?? [])]
       .filter((uuid) => uuid !== existing?.uuid)
       .slice(0, REMEMBERED_TABLES),

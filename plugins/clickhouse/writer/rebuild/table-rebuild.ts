@@ -1,5 +1,10 @@
 // The steps of one table's rebuild. The tables' comments say how far it has come, so that any host can go on with it.
-import { type KeptTable, type Rebuild, type RebuildRequest, SyncError } from '../../../../src/plugin/index.js';
+import {
+  type KeptTable,
+  type Rebuild,
+  type RebuildRequest,
+  SyncError,
+} from '../../../../src/plugin/index.js';
 import { SOURCE } from '../../../common/write/shared-tables.js';
 import { dropBuild, findBuilds } from '../../sql/builds.js';
 import { columnNamed, hasColumn, type Table } from '../../sql/catalog.js';
@@ -36,7 +41,16 @@ export class TableRebuild implements Rebuild {
   readonly stage: Rebuild['stage'];
   readonly definitions: Rebuild['definitions'];
   readonly findings: Rebuild['findings'];
-  readonly solvedRules = [OPTIONS_DIFFER, 'table-other-key', 'table-duplicates', 'table-key-changes', 'table-version', 'column-differs', 'column-missing', 'rebuild-unfinished'];
+  readonly solvedRules = [
+    OPTIONS_DIFFER,
+    'table-other-key',
+    'table-duplicates',
+    'table-key-changes',
+    'table-version',
+    'column-differs',
+    'column-missing',
+    'rebuild-unfinished',
+  ];
 
   constructor(
     private readonly target: Target,
@@ -91,7 +105,9 @@ export class TableRebuild implements Rebuild {
     const live = (await locate(server, name)).table!;
     const dropsAt = await dropExpired(this.target, live);
     await updateMetadata(server, live, { build: undefined, dropsAt });
-    const old = (await findBuilds(server, name, live)).kept.find(({ uuid }) => uuid === live.metadata?.replaces?.[0]);
+    const old = (await findBuilds(server, name, live)).kept.find(
+      ({ uuid }) => uuid === live.metadata?.replaces?.[0],
+    );
     return old && { name: displayName(old), until: old.metadata!.build!.until! };
   }
 
@@ -137,7 +153,9 @@ export class TableRebuild implements Rebuild {
     const missing = old ? missingColumns(old, next.columns, this.target.at(next, next)) : [];
     if (!old || missing.length === 0) return;
     const { columns } = await readDefinition(server, old);
-    const commands = missing.map(({ name }) => `ADD COLUMN IF NOT EXISTS ${formatColumn(columns.get(name)!)}`);
+    const commands = missing.map(
+      ({ name }) => `ADD COLUMN IF NOT EXISTS ${formatColumn(columns.get(name)!)}`,
+    );
     await server.sendLong(`ALTER TABLE ${qualified(next)} ${commands.join(', ')}`);
   }
 
@@ -145,18 +163,27 @@ export class TableRebuild implements Rebuild {
   private async copyNotes(old: Table, next: Table): Promise<void> {
     const commands = [VERSION, DELETED, SOURCE].flatMap((name) => {
       const [from, to] = [old, next].map((table) => columnNamed(table, name)?.comment);
-      return from === undefined || to === undefined || from === to ? [] : `COMMENT COLUMN ${identifier(name)} ${literal(from)}`;
+      return from === undefined || to === undefined || from === to
+        ? []
+        : `COMMENT COLUMN ${identifier(name)} ${literal(from)}`;
     });
-    if (commands.length > 0) await this.target.server.sendLong(`ALTER TABLE ${qualified(next)} ${commands.join(', ')}`);
+    if (commands.length > 0)
+      await this.target.server.sendLong(`ALTER TABLE ${qualified(next)} ${commands.join(', ')}`);
   }
 
   private async completeSwap(): Promise<void> {
     const { live, old, next, isSwapped } = await readPair(this.target);
-    if (!isSwapped) throw new SyncError('transient', `${displayName(live.name)} still shows the old table after the swap.`);
+    if (!isSwapped)
+      throw new SyncError('transient', `${displayName(live.name)} still shows the old table after the swap.`);
     await updateViews(next, live);
     if (!old) return;
     const until = old.metadata?.build?.until ?? Date.now() + this.request.keepFor;
-    await closeTable(live.server, old, { of: live.name.name, role: 'kept', until, isUndo: next.metadata?.build?.isUndo });
+    await closeTable(live.server, old, {
+      of: live.name.name,
+      role: 'kept',
+      until,
+      isUndo: next.metadata?.build?.isUndo,
+    });
     // Other jobs do not wait for this job's lock, so they may have written until the old table was closed.
     if (!hasColumn(old, SOURCE)) return;
     await this.addMissingColumns({ live, old, next, isSwapped });

@@ -26,11 +26,15 @@ function misfitError({ old, target }: RowsAhead, misfits: Conversion[], rows: st
 async function countFitting(ahead: RowsAhead, conversions: Conversion[], from: string): Promise<number> {
   const risky = conversions.filter(({ fits }) => fits !== undefined);
   const counts = ['count()', ...risky.map(({ fits }) => `countIf(NOT (${fits!}))`)];
-  const reply = await ahead.target.server.sendLong(`SELECT ${counts.join(', ')} ${from} FORMAT TSV`).catch((error: unknown) => {
-    // Only the cast of an array, a map or a tuple can fail. It does not tell which column that was.
-    const suspects = risky.filter(({ value }) => value.includes('CAST('));
-    throw suspects.length > 0 && SyncError.from(error).kind !== 'transient' ? misfitError(ahead, suspects, 'Some rows') : error;
-  });
+  const reply = await ahead.target.server
+    .sendLong(`SELECT ${counts.join(', ')} ${from} FORMAT TSV`)
+    .catch((error: unknown) => {
+      // Only the cast of an array, a map or a tuple can fail. It does not tell which column that was.
+      const suspects = risky.filter(({ value }) => value.includes('CAST('));
+      throw suspects.length > 0 && SyncError.from(error).kind !== 'transient'
+        ? misfitError(ahead, suspects, 'Some rows')
+        : error;
+    });
   const [total = 0, ...misfits] = reply.toString().split('\t').map(Number);
   const failed = risky.filter((_, index) => misfits[index]! > 0);
   if (failed.length > 0) throw misfitError(ahead, failed, pluralize(Math.max(...misfits), 'row'));
@@ -41,18 +45,29 @@ async function countFitting(ahead: RowsAhead, conversions: Conversion[], from: s
 export async function checkKeys(ahead: RowsAhead): Promise<void> {
   const { old, keyConversions } = ahead;
   if (keyConversions.every(({ fits }) => fits === undefined)) return;
-  await countFitting(ahead, keyConversions, `FROM ${qualified(old)}${deduplicates(old) ? ' FINAL' : ''} WHERE NOT ${DELETED}`);
+  await countFitting(
+    ahead,
+    keyConversions,
+    `FROM ${qualified(old)}${deduplicates(old) ? ' FINAL' : ''} WHERE NOT ${DELETED}`,
+  );
 }
 
 async function insert(ahead: RowsAhead, columns: string[], select: string): Promise<void> {
   const { next, target } = ahead;
   // A key can come twice here, so the server must be free to merge the rows of the insert.
   const settings = { ...insertSettings(next, [], []), insert_deduplication_token: randomUUID() };
-  await target.server.sendLong(`INSERT INTO ${qualified(next)} (${identifierList(columns)}) ${select}`, settings);
+  await target.server.sendLong(
+    `INSERT INTO ${qualified(next)} (${identifierList(columns)}) ${select}`,
+    settings,
+  );
 }
 
 function copy(ahead: RowsAhead, columns: Column[], from: string): Promise<void> {
-  return insert(ahead, namesOf(columns), `SELECT ${columns.map((column) => ahead.oldValue(column)).join(', ')} ${from}`);
+  return insert(
+    ahead,
+    namesOf(columns),
+    `SELECT ${columns.map((column) => ahead.oldValue(column)).join(', ')} ${from}`,
+  );
 }
 
 /** A carried row may be sorted or partitioned elsewhere than the row that it replaces, so that one gets a tombstone. */
@@ -60,7 +75,11 @@ async function retireReplacedRows(ahead: RowsAhead, slice: string): Promise<void
   const { next, target } = ahead;
   const { key, tombstone } = rowIdentity(next, target);
   if (tombstone!.placing.length === 0) return;
-  const copied = [...key, ...tombstone!.placing, ...[SOURCE, SOURCE_KEY].filter((name) => hasColumn(next, name))];
+  const copied = [
+    ...key,
+    ...tombstone!.placing,
+    ...[SOURCE, SOURCE_KEY].filter((name) => hasColumn(next, name)),
+  ];
   const stored = `SELECT ${identifierList(copied)}, ${ahead.newId} AS ${ROW_ID} FROM ${qualified(next)} WHERE NOT ${DELETED}`;
   await insert(
     ahead,
@@ -75,7 +94,9 @@ export async function carryOver(ahead: RowsAhead): Promise<number> {
   const { conversions, jsonColumns } = ahead.conversion;
   const columns = conversions.flatMap(({ to }) => to ?? []);
   const inTombstone = (column: Column): boolean =>
-    ahead.identity.includes(column) || [SOURCE_KEY, VERSION, DELETED].includes(column.name) || isInsertTime(column);
+    ahead.identity.includes(column) ||
+    [SOURCE_KEY, VERSION, DELETED].includes(column.name) ||
+    isInsertTime(column);
   let total = 0;
   for (const slice of await ahead.slices()) {
     const liveRows = `${ahead.rows(slice)} AND NOT ${DELETED}`;
@@ -84,7 +105,10 @@ export async function carryOver(ahead: RowsAhead): Promise<number> {
     await copy(ahead, columns.filter(inTombstone), `${ahead.rows(slice)} AND ${DELETED}`);
     if (count === 0) continue;
     total += count;
-    const unfit = jsonColumns.length > 0 ? await carryJsonRows(ahead, liveRows) : await copy(ahead, columns, liveRows).then(() => 0);
+    const unfit =
+      jsonColumns.length > 0
+        ? await carryJsonRows(ahead, liveRows)
+        : await copy(ahead, columns, liveRows).then(() => 0);
     const misfits = jsonColumns.map((from) => ({ from, value: '' }));
     if (unfit > 0) throw misfitError(ahead, misfits, pluralize(unfit, 'row'));
   }

@@ -73,7 +73,10 @@ export function planConversion(old: Table, next: Table, target: Target): RowConv
   const placesOf = (from: Column): Column[] =>
     stored.filter((to) => holdsField(to) && overlap(newPath(to, target), oldPath(from, target)));
   const staysJson = (from: Column): boolean =>
-    placesOf(from).every((to) => to.name === from.name && (holdsJsonText(to) || (!to.metadata && baseType(to.type) === 'String')));
+    placesOf(from).every(
+      (to) =>
+        to.name === from.name && (holdsJsonText(to) || (!to.metadata && baseType(to.type) === 'String')),
+    );
   const jsonColumns = old.columns.filter((from) => holdsJsonText(from) && !staysJson(from));
   const encodedColumns = jsonColumns.flatMap(placesOf);
   if (jsonColumns.length > 0) encodedColumns.push(...stored.filter(({ name }) => name === EXTRA));
@@ -87,7 +90,10 @@ export function planConversion(old: Table, next: Table, target: Target): RowConv
   // A job that lists its columns has chosen to do without the fields that have none.
   const left = old.columns.filter(
     (from) =>
-      holdsField(from) && from.defaultKind !== 'EPHEMERAL' && !isHandled(from) && (!target.isListed || placesOf(from).length > 0),
+      holdsField(from) &&
+      from.defaultKind !== 'EPHEMERAL' &&
+      !isHandled(from) &&
+      (!target.isListed || placesOf(from).length > 0),
   );
   return { conversions: [...converted, ...left.map(withoutPlace)], jsonColumns, encodedColumns };
 }

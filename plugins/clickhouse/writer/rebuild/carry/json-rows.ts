@@ -37,7 +37,12 @@ function inUtc(type: string): string {
 function setValue(document: Record<string, unknown>, [name = '', ...rest]: FieldPath, value: unknown): void {
   const present = Object.hasOwn(document, name) ? document[name] : undefined;
   const inner = rest.length === 0 ? value : isObject(present) ? present : {};
-  Object.defineProperty(document, name, { value: inner, enumerable: true, writable: true, configurable: true });
+  Object.defineProperty(document, name, {
+    value: inner,
+    enumerable: true,
+    writable: true,
+    configurable: true,
+  });
   if (rest.length > 0) setValue(inner as Record<string, unknown>, rest, value);
 }
 
@@ -79,7 +84,9 @@ export async function carryJsonRows(ahead: RowsAhead, from: string): Promise<num
   let unfit = 0;
   for await (const rows of readInChunks<(string | null)[]>(target.server, query)) {
     const batch = Batch.from(rows.flatMap((row) => toDocument(row, paths)));
-    const { rejections } = await external.query(batch, insert, () => ({ insert_deduplication_token: randomUUID() }));
+    const { rejections } = await external.query(batch, insert, () => ({
+      insert_deduplication_token: randomUUID(),
+    }));
     unfit += rows.length - batch.length + rejections.length;
   }
   return unfit;

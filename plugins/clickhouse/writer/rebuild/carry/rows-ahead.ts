@@ -59,7 +59,9 @@ export class RowsAhead {
     this.conversion = planConversion(old, next, target);
     const names = [...rowIdentity(next, target).key, ...(hasColumn(next, SOURCE) ? [SOURCE] : [])];
     this.identity = names.map((name) => columnNamed(next, name)!);
-    this.keyConversions = this.conversion.conversions.filter(({ from, to = from }) => names.includes(to.name));
+    this.keyConversions = this.conversion.conversions.filter(({ from, to = from }) =>
+      names.includes(to.name),
+    );
     const hash = (value: (column: Column) => string): string =>
       `reinterpretAsUInt128(sipHash128(${this.identity.map((column) => `ifNull(toString(${value(column)}), '')`).join(', ')}))`;
     this.newId = hash(({ name }) => identifier(name));
@@ -115,7 +117,10 @@ export class RowsAhead {
     const values = columns.map((column, index) => `${this.oldValue(column)} AS ${aliased[index]!.name}`);
     const isOwn = ownRowsCondition(this.old, target) ?? '0';
     for (const slice of await this.slices()) {
-      const parts = [`${this.rows(slice)} AND NOT ${DELETED}`, `${this.rows(slice, `max(${NEW_VERSION}) > 0`)} AND ${DELETED}`];
+      const parts = [
+        `${this.rows(slice)} AND NOT ${DELETED}`,
+        `${this.rows(slice, `max(${NEW_VERSION}) > 0`)} AND ${DELETED}`,
+      ];
       for (const from of parts) {
         const query = `SELECT ${aliased.map(keyText).join(', ')} FROM (SELECT ${values.join(', ')} ${from} AND ${isOwn})`;
         for await (const rows of readInChunks<(string | null)[]>(target.server, query))
