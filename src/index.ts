@@ -11,7 +11,7 @@ import type { TemporalOptions } from './temporal/server.js';
 export type { RunResult, StreamResult } from './engine/runtime/result.js';
 export { SyncError } from './plugin/errors.js';
 
-export interface RunOptions extends Omit<EngineOptions, 'byKeyOnly' | 'executor'> {
+export interface RunOptions extends Omit<EngineOptions, 'asksForLock' | 'byKeyOnly' | 'executor'> {
   /** Run the tasks on the workers of this Temporal server. */
   temporal?: TemporalOptions;
   /** Fill `${NAME}` in the job, before the environment does. */
@@ -47,5 +47,6 @@ export async function run(file: string, options: RunOptions = {}): Promise<RunRe
     options: { ...rest, executor: temporalExecutor(temporal) },
     observer,
     stop: signal,
+    reloadJob: () => loadJob(file, parameters),
   });
 }

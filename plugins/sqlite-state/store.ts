@@ -12,6 +12,7 @@ import type {
   StateStore,
   StreamKey,
 } from '../../src/plugin/index.js';
+import { isRebuildJobName } from '../../src/plugin/index.js';
 import { attempt, checksum, OF_STREAM } from './database.js';
 import { SqliteLease } from './lease.js';
 import { findLiveHolder, Lock } from './lock.js';
@@ -37,11 +38,14 @@ export class SqliteStore implements StateStore {
     return this.attempt(() => findLiveHolder(this.database, job));
   }
 
-  jobs(): Promise<string[]> {
-    return this.selectValues(
+  async jobs(): Promise<string[]> {
+    const withState = await this.selectValues<string>('SELECT DISTINCT job FROM revisions', {});
+    const all = await this.selectValues<string>(
       'SELECT job FROM revisions UNION SELECT job FROM runs UNION SELECT job FROM notes',
       {},
     );
+    // A rebuild that has ended leaves only notes.
+    return all.filter((job) => !isRebuildJobName(job) || withState.includes(job));
   }
 
   streams(job: string): Promise<StreamKey[]> {

@@ -76,5 +76,6 @@ export async function loadInvocation(
       'Leave out --restore-state.',
     );
   terminal.begin(job.name);
-  return { job, statePath: statePath(flags.state, job), options, observer: terminal, stop };
+  const reloadJob: Invocation['reloadJob'] = () => loadJob(file, parameters);
+  return { job, statePath: statePath(flags.state, job), options, observer: terminal, stop, reloadJob };
 }

@@ -19,6 +19,7 @@ import { reset, rollback, set } from './commands/state/edit.js';
 import { history, show } from './commands/state/show.js';
 import { exportCommand, importCommand } from './commands/state/transfer.js';
 import { erase } from './commands/tables/erase.js';
+import { rebuild } from './commands/tables/rebuild.js';
 import { verify } from './commands/verify.js';
 import { wait } from './commands/wait.js';
 import { worker } from './commands/worker.js';
@@ -50,7 +51,7 @@ export function buildProgram(redact: Redact = redactor({})): Command {
     .exitOverride();
   addCommands(program.commandsGroup('Copying:'), [init, check, plan, run, verify]);
   addCommands(program.commandsGroup('Keeping it running:'), [schedule, runs, wait, pause, resume, cancel]);
-  addCommands(program.commandsGroup('Changing what is stored:'), [erase]);
+  addCommands(program.commandsGroup('Changing what is stored:'), [rebuild, erase]);
   const state = program.command('state').description('show, edit and move watermarks');
   addCommands(state, [show, history, set, reset, rollback, exportCommand, importCommand]);
   const rejects = program

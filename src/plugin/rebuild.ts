@@ -11,6 +11,20 @@ export interface RebuildRequest {
   keepFor: number;
 }
 
+/** The bytes that a rebuild still needs on a disk, and the bytes that are free there. */
+export interface DiskSpace {
+  /** Names the disk for the user. Tables that share a disk must give the same name. */
+  disk: string;
+  needed: number;
+  free: number;
+}
+
+export interface OldTableSurvey {
+  greatestVersion: bigint;
+  /** It changes whenever a row is written. */
+  checksum: string;
+}
+
 /** The old table, as it is left after a swap. */
 export interface KeptTable {
   name: string;
@@ -30,13 +44,13 @@ export interface Rebuild {
   /** The definitions of both tables, with one column or clause on each line. */
   definitions: { before: string[]; after: string[] };
   findings: Finding[];
+  space?: DiskSpace;
   /** The rules whose findings about the old table do not hold the rebuild back, since the new table is checked too. */
   solvedRules: readonly string[];
 
   /** Removes what an unfinished rebuild has left, unless it can go on. Returns the `instance` of the new table. */
   begin(): Promise<string>;
-  /** The greatest version in the old table. */
-  greatestVersion(): Promise<bigint>;
+  surveyOldTable(): Promise<OldTableSurvey>;
   /** Gives the new table the columns that only the old one has, and tells whether any row up to that version is ahead. */
   compareRows(upTo: bigint): Promise<boolean>;
   /** Copies those rows, of all streams, and returns their number. It throws if a value would change or be lost. */

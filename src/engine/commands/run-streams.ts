@@ -22,22 +22,24 @@ async function runOnce(
   return streams;
 }
 
-/** Runs the streams. When it ends, no task is running any more, and other hosts are free to run the job. */
-export async function runStreams(
+/**
+ * Does `work` from the newest state, while no other host runs the job. When it ends, other hosts are free to run the
+ * job. `work` may be stopped and called again, if one of them gets in between.
+ */
+export async function runAlone<Result>(
   coordinator: Coordinator,
-  session: Streams,
-  work: StreamWork,
-): Promise<StreamResult[]> {
+  copyKeeper: Session['copyKeeper'],
+  work: (coordinator: Coordinator) => Promise<Result>,
+  isSuccess: (result: Result) => boolean,
+): Promise<Result> {
   const { context, stateManager, executor } = coordinator;
-  const { copyKeeper } = session;
-  const run = (stop: AbortSignal): Promise<StreamResult[]> =>
-    runOnce({ ...coordinator, context: { ...context, stop } }, session, work);
+  const run = (stop: AbortSignal): Promise<Result> => work({ ...coordinator, context: { ...context, stop } });
   let hasSucceeded = false;
   try {
     if (!copyKeeper) await stateManager.noteNoCopy();
-    const streams = await (copyKeeper?.runAlone(context.stop, run) ?? run(context.stop));
-    hasSucceeded = streams.every(({ status }) => status === 'succeeded');
-    return streams;
+    const result = await (copyKeeper?.runAlone(context.stop, run) ?? run(context.stop));
+    hasSucceeded = isSuccess(result);
+    return result;
   } catch (error) {
     // A run that has given way to another host is in the history already, and must not look as if it had died.
     const outcome = outcomeOf(error, context.stop, context.job.redact);
@@ -48,4 +50,18 @@ export async function runStreams(
     await executor.close();
     await copyKeeper?.close({ hasSucceeded });
   }
+}
+
+/** Runs the streams. When it ends, no task is running any more. */
+export function runStreams(
+  coordinator: Coordinator,
+  session: Streams,
+  work: StreamWork,
+): Promise<StreamResult[]> {
+  return runAlone(
+    coordinator,
+    session.copyKeeper,
+    (alone) => runOnce(alone, session, work),
+    (streams) => streams.every(({ status }) => status === 'succeeded'),
+  );
 }

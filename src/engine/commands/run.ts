@@ -14,6 +14,7 @@ import type { StreamWork } from '../run/streams.js';
 import { formatProblem } from '../runtime/findings.js';
 import { emptyRunResult, outcomeOf, type RunResult, startStopwatch, summarize } from '../runtime/result.js';
 import { dryLoad, isDryRun, withoutChanges, withoutHooks } from './dry-run.js';
+import { followAndGiveWay } from './give-way.js';
 import { historyEntry } from './history.js';
 import { runStreams } from './run-streams.js';
 import { type Invocation, type Session, withSession, withStore } from './session.js';
@@ -23,7 +24,9 @@ const RECENT_RUNS = 10;
 
 /** `sync run`. It never rejects: a failure is in the result. */
 export function runJob(invocation: Invocation): Promise<RunResult> {
-  return runOnStreams(invocation, isDryRun(invocation) ? dryLoad : withAudit(synchronize));
+  if (isDryRun(invocation)) return runOnStreams(invocation, dryLoad);
+  const run = (each: Invocation): Promise<RunResult> => runOnStreams(each, withAudit(synchronize));
+  return invocation.options.follow ? followAndGiveWay(invocation, run) : run(invocation);
 }
 
 /** `sync rejects retry`. It fails if any document is rejected again. */
@@ -67,9 +70,13 @@ export async function runOnStreams(given: Invocation, work: StreamWork): Promise
 
   try {
     await callBeforeHooks(invocation, 'beforeCheck', started.startedAt);
-    return await withSession(invocation, { writes: !dryRun }, (session) =>
-      runLocked(dryRun ? withoutChanges(session) : session),
-    );
+    return await withSession(invocation, { writes: !dryRun }, (session) => {
+      const { options, onLockRequest } = invocation;
+      const run = (): Promise<RunResult> => runLocked(session);
+      if (dryRun) return runLocked(withoutChanges(session));
+      if (onLockRequest) return session.lockRequests.whileListening(stop, onLockRequest, run);
+      return options.asksForLock ? session.lockRequests.whileAsking(run) : run();
+    });
   } catch (error) {
     return reportFailure(invocation, {
       ...started,

@@ -1,5 +1,6 @@
 // Opens and closes what a command needs: the job's plugins, its executor and its state.
 import { setMaxListeners } from 'node:events';
+import type { Job } from '../../job/job.js';
 import { loadStore } from '../../job/plugins/registry.js';
 import type { StateStore, StateWriter } from '../../plugin/state/store.js';
 import type { Executor, ExecutorProvider } from '../executors/executor.js';
@@ -9,6 +10,7 @@ import type { StreamCheck } from '../inspect/inspection.js';
 import { CopyKeeper } from '../run/copy-keeper.js';
 import type { StreamGroup } from '../run/load-step.js';
 import type { CommandOptions, Context } from '../runtime/context.js';
+import { LockRequests } from '../runtime/lock-requests.js';
 import { PluginInstances } from '../runtime/plugin-instances.js';
 import { openStateTable } from '../runtime/state-table.js';
 import { groupStreams } from '../scripts/groups.js';
@@ -25,6 +27,10 @@ export interface RunOptions extends CommandOptions {
 export interface Invocation extends Pick<Context, 'job' | 'observer' | 'stop'> {
   statePath: string;
   options: RunOptions;
+  /** Loads the job's file again. Absent if the job has none that can change. */
+  reloadJob?: () => Promise<Job>;
+  /** Called if another command asks for the job's lock while this one holds it, or waits for it. */
+  onLockRequest?: () => void;
 }
 
 /** A job whose servers have all answered. */
@@ -38,6 +44,9 @@ export interface Session {
   stateWriter: StateWriter;
   /** Present if the command writes, and the job keeps a copy of its state. */
   copyKeeper: CopyKeeper | undefined;
+  /** Writes to the state file alone, for state that is no part of the copy. */
+  localStateWriter: StateWriter;
+  lockRequests: LockRequests;
 }
 
 export async function withPlugins<Result>(
@@ -71,13 +80,15 @@ async function openState(
   context: ConnectContext,
   store: StateStore,
   { writes }: { writes: boolean },
-): Promise<Pick<Session, 'context' | 'stateWriter' | 'copyKeeper'>> {
+): Promise<Pick<Session, 'context' | 'stateWriter' | 'copyKeeper' | 'localStateWriter' | 'lockRequests'>> {
   const table = writes ? await openStateTable(context.job, context.plugins) : undefined;
   const copyKeeper = table && new CopyKeeper(context, store, table);
   return {
     context: { ...context, store: writes ? store : await stateForReading(context, store) },
     stateWriter: copyKeeper?.stateWriter ?? store,
     copyKeeper,
+    localStateWriter: store,
+    lockRequests: new LockRequests(context.job.name, store, table),
   };
 }
 

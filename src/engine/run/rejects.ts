@@ -1,6 +1,7 @@
 // Enforces the error limit, and sends rejected documents again.
 import { SyncError } from '../../plugin/errors.js';
 import { pluralize } from '../../plugin/helpers/text.js';
+import { isRebuildJobName } from '../../plugin/state/label.js';
 import type { RejectSummary } from '../../plugin/state/store.js';
 import { buildDisclosure } from '../inspect/hiding.js';
 import { canLookUp, type InspectedSource } from '../inspect/inspection.js';
@@ -36,9 +37,10 @@ export function checkErrorLimit(
   const allowance = rejectAllowance(errorLimitFor(inspection.pipeline, options), read);
   if (allowance !== null && blocking.length > allowance) {
     const message = `${pluralize(blocking.length, 'document')} rejected, over the error limit of ${allowance}, so the watermark stays.`;
-    return new SyncError('permanent', message + formatRejects(inspection, blocking), {
-      fix: 'Correct the documents or the table, and run again. To go on without them, use `sync run --error-limit N` or `sync rejects dismiss`.',
-    });
+    const fix = isRebuildJobName(job.name)
+      ? `Correct the documents or the job, and run \`sync rebuild\` again. Its rejects are listed under the name ${job.name}. To go on without them, use --error-limit N.`
+      : 'Correct the documents or the table, and run again. To go on without them, use `sync run --error-limit N` or `sync rejects dismiss`.';
+    return new SyncError('permanent', message + formatRejects(inspection, blocking), { fix });
   }
   const { maxRejects } = job.state;
   if (blocking.length === 0 || unresolved.length <= maxRejects) return undefined;

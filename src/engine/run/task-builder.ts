@@ -61,7 +61,7 @@ export function buildTask(
   spec: TaskSpec,
   attempt: Attempt,
 ): Task {
-  const { pipeline, targets, saved } = inspection;
+  const { pipeline, targets } = inspection;
   const { source, isReplay, rejectedKeys } = attempt;
   const { writers = targets.map(({ node }) => node.name), skipsOtherWriters, skipsSteps } = spec;
   const selection = selectionForAll(inspection);
@@ -71,7 +71,7 @@ export function buildTask(
   return {
     ...source,
     run: {
-      job: saved.key.job,
+      job: pipeline.reader.spec.context.job,
       run: attempt.runId,
       reader: pipeline.reader.name,
       stream: inspection.stream.name,

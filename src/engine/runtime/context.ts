@@ -31,7 +31,7 @@ export interface CommandOptions {
   errorLimit?: number;
   /** Wait for the job's lock instead of failing. */
   wait?: boolean;
-  /** Like `wait`, and a run with `--follow` is asked to give the lock up until this command has ended. */
+  /** Goes with `wait`. A run with `--follow` is asked to give the lock up until this command has ended. */
   asksForLock?: boolean;
   /** Set if `sync schedule` has started the run. */
   isScheduled?: boolean;

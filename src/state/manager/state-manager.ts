@@ -1,6 +1,6 @@
 // The owner of a job's saved state. Every change to a revision, a reject, the plugin state or the run history goes
 // through this folder. The engine's other code gets a `StateReader`, which has no method that writes.
-import type { Json } from '../../plugin/helpers/json.js';
+import type { Json, JsonObject } from '../../plugin/helpers/json.js';
 import type {
   JobValues,
   Lease,
@@ -33,11 +33,13 @@ import {
 import { CheckpointManager, type StreamSetup } from './checkpoint-manager.js';
 
 /** A change to one stream's state, made outside a plan. */
-export interface Edit {
+export interface Edit extends Pick<StreamCommit, 'rejects' | 'resolved'> {
   before: LoadedState;
   after: StreamState;
   /** Whether the saved fingerprints still describe the destinations. By default they are dropped. */
   keepsFingerprints?: boolean;
+  /** The stream's later generations are above this one. */
+  generationFloor?: number;
 }
 
 /** Holds the job's lock from `lock` until `release`. Every write fails once another process has taken the lock over. */
@@ -95,8 +97,12 @@ export class StateManager {
 
   /** Saves the edits in one transaction, and returns their revision numbers. */
   async editStreams(reason: RevisionReason, edits: readonly Edit[]): Promise<number[]> {
-    const commits = edits.map(async ({ before, after, keepsFingerprints }) => ({
+    for (const { before, generationFloor } of edits)
+      if (generationFloor !== undefined) await this.lease.nextGeneration(before.key, generationFloor);
+    const commits = edits.map(async ({ before, after, keepsFingerprints, rejects, resolved }) => ({
       ...nextRevision(before, reason, after),
+      rejects,
+      resolved,
       fingerprints: keepsFingerprints ? await this.store.fingerprints(before.key) : undefined,
     }));
     const revisions = await this.lease.commit(await Promise.all(commits));
@@ -173,6 +179,15 @@ export class StateManager {
 
   saveReconcileTime(key: StreamKey, time: number): Promise<void> {
     return saveReconcileTime(this.values, key, time);
+  }
+
+  replaceSharedState(values: JsonObject): Promise<void> {
+    return replaceSharedState(this.values, this.job, values);
+  }
+
+  /** Deletes all that is saved of a stream, its history included. The copy of the state does not learn of this. */
+  removeStream(key: StreamKey): Promise<void> {
+    return this.lease.remove(key);
   }
 
   compareAndSwapShared(key: string, swap?: Swap): Promise<OptionalJson> {

@@ -14,7 +14,15 @@ import { withoutPluginState } from './restore.js';
 /** A destination as it is now. */
 type Table = Pick<
   Destination,
-  'endpoint' | 'mapping' | 'exists' | 'empty' | 'rowLabel' | 'expires' | 'stateful' | 'holdsOldRows'
+  | 'endpoint'
+  | 'mapping'
+  | 'exists'
+  | 'empty'
+  | 'rowLabel'
+  | 'expires'
+  | 'stateful'
+  | 'holdsOldRows'
+  | 'formerInstances'
 > &
   Pick<DestinationRecord, 'hiding' | 'purge'>;
 
@@ -69,6 +77,7 @@ function matchWithoutWatermark(facts: StateFacts, conflicts: string[]): MatchedS
     changes.push(`a writer was ${tables.some(isNew) ? 'added' : 'removed'}`);
   if (hasPlan && wasReplaced(was.source, now.source)) changes.push(`${now.source.name} has changed`);
   if (isInitialLowered(facts)) changes.push('`initial` was lowered');
+  changes.push(...tables.filter(wasRebuilt).map(({ endpoint }) => `the table ${endpoint.name} was rebuilt`));
   if (changes.length === 0) return { state: updated, findings: [] };
 
   const state = discardPlans(facts);
@@ -116,6 +125,9 @@ const isNew = ({ saved }: MatchedTable): boolean => !saved;
 const isRemapped = ({ saved, mapping }: MatchedTable): boolean =>
   saved !== undefined && saved.mapping !== mapping;
 const wasEmptied = ({ saved, empty }: MatchedTable): boolean => saved?.populated === true && empty;
+/** A rebuild updates the state of the streams that it has loaded, so this concerns other streams, and older revisions. */
+const wasRebuilt = ({ saved, formerInstances = [] }: MatchedTable): boolean =>
+  formerInstances.includes(saved?.endpoint.instance ?? '');
 
 /** Giving a label to rows that had none is no change, since they can get it from the DEFAULT of a new column. */
 function isRelabelled({ saved, rowLabel, empty }: MatchedTable): boolean {
@@ -149,6 +161,7 @@ function listConflicts({ saved, was, now, tables }: StateFacts): string[] {
       // If one destination was removed and another added, that counts as a changed destination. It may be a typo.
       if (removed.length > 0) compare('destination', removed.join(' and '), formatEndpoint(endpoint));
     } else if (!exists) found.push(`the table ${endpoint.name} is gone`);
+    else if (wasRebuilt(table)) continue;
     else if (wasReplaced(table.saved.endpoint, endpoint))
       found.push(`the table ${endpoint.name} was replaced`);
     else if (isRelabelled(table)) found.push(`the label of the rows in ${endpoint.name} has changed`);
@@ -199,6 +212,8 @@ function listReasonsToReload(facts: StateFacts): Finding[] {
     const why = `the table ${endpoint.name} is empty, which its TTL or the job's deletes may not explain`;
     reasons.push({ rule: 'table-empty', why });
   }
+  for (const { endpoint } of tables.filter(wasRebuilt))
+    reasons.push({ rule: 'table-rebuilt', why: `the table ${endpoint.name} was rebuilt without this state` });
   const whyNot = whyNotResumable(facts);
   if (whyNot && saved.plans.some(({ kind }) => kind === 'full'))
     reasons.push({ rule: 'state-switched', why: `the unfinished full run is discarded, since ${whyNot}` });

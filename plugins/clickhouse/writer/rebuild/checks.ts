@@ -1,14 +1,7 @@
 // The checks that a rebuild makes before it starts, and again before its swap.
 import { isDeepStrictEqual } from 'node:util';
-import {
-  applyRules,
-  type Finding,
-  formatList,
-  formatNumber,
-  type Rule,
-} from '../../../../src/plugin/index.js';
-import { ignoreIfForbidden } from '../../client/errors.js';
-import { type Column, columnNamed, hasColumn, isWritable, namesOf, type Table } from '../../sql/catalog.js';
+import { applyRules, type Finding, formatList, type Rule } from '../../../../src/plugin/index.js';
+import { type Column, columnNamed, hasColumn, isWritable, namesOf } from '../../sql/catalog.js';
 import { VERSION } from '../../sql/column-names.js';
 import { namesIn } from '../../sql/expression.js';
 import { displayName, identifier, literal, qualified } from '../../sql/quote.js';
@@ -35,8 +28,6 @@ import { boundToName, needsPlainTable, prefersView } from './placement.js';
 
 const GRANTS =
   'SELECT, INSERT, CREATE TABLE, DROP TABLE, CREATE VIEW, DROP VIEW, ALTER ADD COLUMN, ALTER COMMENT COLUMN, ALTER MODIFY COMMENT, ALTER CONSTRAINT';
-/** The new table needs the room of the old one, and more while its parts are merged. */
-const SPACE_FACTOR = 2;
 
 export interface RebuildFacts {
   /** The stream at the old table. */
@@ -207,41 +198,6 @@ async function checkUsersValues({ target, old: { table } }: RebuildFacts): Promi
   return findings;
 }
 
-/** `built` is the bytes that the new table has already. */
-export function lackingSpace({ old, built, free }: Record<'old' | 'built' | 'free', number>): number {
-  return Math.max(0, SPACE_FACTOR * old - built - free);
-}
-
-async function checkSpace({ target, old, next }: RebuildFacts): Promise<Finding[]> {
-  const ofTable = (column: string, { uuid }: Table): string =>
-    `(SELECT any(${column}) FROM system.tables WHERE database = ${literal(target.name.database)} AND toString(uuid) = ${literal(uuid ?? '')})`;
-  const bytes = (table: Table): string => `toFloat64(ifNull(${ofTable('total_bytes', table)}, 0))`;
-  const policy = target.options.settings.storage_policy;
-  const disks = `SELECT arrayJoin(disks) FROM system.storage_policies
-    WHERE policy_name = ${policy === undefined ? ofTable('storage_policy', old.table) : literal(policy)}`;
-  const query = `SELECT ${bytes(old.table)} AS old, ${bytes(next.table)} AS built, sum(toFloat64(unreserved_space)) AS free
-    FROM system.disks WHERE name IN (${disks})`;
-  const [space] =
-    (await target.server.rows<Parameters<typeof lackingSpace>[0]>(query).catch(ignoreIfForbidden)) ?? [];
-  if (!space) {
-    const message = 'The ClickHouse user may not see how much disk space is free.';
-    const fix =
-      'Run: GRANT SELECT ON system.disks TO that user; GRANT SELECT ON system.storage_policies TO that user.';
-    return [{ level: 'fatal', rule: 'rebuild-space', message, fix }];
-  }
-  if (lackingSpace(space) === 0) return [];
-  const size = (count: number): string => `${formatNumber(Math.ceil(count / 2 ** 20))} MiB`;
-  const message = `${displayName(target.name)} takes ${size(space.old)}, and a rebuild needs ${SPACE_FACTOR} times that. The server has ${size(space.free)} free.`;
-  return [
-    {
-      level: 'fatal',
-      rule: 'rebuild-space',
-      message,
-      fix: `Free at least ${size(lackingSpace(space))} more.`,
-    },
-  ];
-}
-
 export async function checkRebuild(facts: RebuildFacts): Promise<Finding[]> {
   const { target, old, next } = facts;
   const scope = { database: target.name.database };
@@ -261,6 +217,5 @@ export async function checkRebuild(facts: RebuildFacts): Promise<Finding[]> {
     ...(await checkReaders(facts)),
     ...(await checkRowPolicies(facts)),
     ...(await checkUsersValues(facts)),
-    ...(await checkSpace(facts)),
   ];
 }

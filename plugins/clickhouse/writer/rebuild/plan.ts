@@ -11,6 +11,7 @@ import { findDependents } from './dependents.js';
 import { type DefinedTable, designNextTable, hashInheritedParts } from './design.js';
 import { boundToName, needsPlainTable, newStorageName, prefersView } from './placement.js';
 import { whyNotRebuildable } from './scope.js';
+import { measureSpace, SPACE_UNKNOWN } from './space.js';
 import { type Start, TableRebuild } from './table-rebuild.js';
 
 /** A job that has not run for this many rebuilds of its table is refused, as for any table that was replaced. */
@@ -80,14 +81,17 @@ export async function planRebuild(
         ...metadata,
         view: hasView ? name.name : undefined,
       });
+  const space = await measureSpace(target, live, next.table);
   const findings = [
     ...(isUndo ? await checkJobIsRestored(target, next.table) : []),
     ...(await checkRebuild({ target, old, next, dependents })),
+    ...(space ? [] : [SPACE_UNKNOWN]),
   ];
   return new TableRebuild(target, request, {
     stage: isBegun ? 'begun' : 'new',
     definitions: { before, after: definitionLines(next.definition) },
     findings,
+    space,
     start: isBegun ? undefined : { next, metadata },
     keepsStorageName: target.hasView && boundToName(dependents).length > 0,
   });

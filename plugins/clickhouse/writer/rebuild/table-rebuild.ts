@@ -1,6 +1,7 @@
 // The steps of one table's rebuild. The tables' comments say how far it has come, so that any host can go on with it.
 import {
   type KeptTable,
+  type OldTableSurvey,
   type Rebuild,
   type RebuildRequest,
   SyncError,
@@ -30,7 +31,7 @@ export interface Start {
   metadata: Pick<TableMetadata, 'build' | 'replaces'>;
 }
 
-interface RebuildPlan extends Pick<Rebuild, 'stage' | 'definitions' | 'findings'> {
+interface RebuildPlan extends Pick<Rebuild, 'stage' | 'definitions' | 'findings' | 'space'> {
   /** Absent if the new table is there already. */
   start?: Start;
   /** Set if something depends on the name of the table behind the view. */
@@ -41,6 +42,7 @@ export class TableRebuild implements Rebuild {
   readonly stage: Rebuild['stage'];
   readonly definitions: Rebuild['definitions'];
   readonly findings: Rebuild['findings'];
+  readonly space: Rebuild['space'];
   readonly solvedRules = [
     OPTIONS_DIFFER,
     'table-other-key',
@@ -60,6 +62,7 @@ export class TableRebuild implements Rebuild {
     this.stage = plan.stage;
     this.definitions = plan.definitions;
     this.findings = plan.findings;
+    this.space = plan.space;
   }
 
   async begin(): Promise<string> {
@@ -69,10 +72,13 @@ export class TableRebuild implements Rebuild {
     return (await readPair(target)).next.uuid!;
   }
 
-  async greatestVersion(): Promise<bigint> {
+  async surveyOldTable(): Promise<OldTableSurvey> {
     const { old } = await readPair(this.target);
-    const query = old && `SELECT toString(max(${VERSION})) AS greatest FROM ${qualified(old)}`;
-    return BigInt((query && (await this.target.server.rows<{ greatest: string }>(query))[0]?.greatest) ?? 0);
+    if (!old) return { greatestVersion: 0n, checksum: '' };
+    const [row] = await this.target.server.rows<{ greatest: string; checksum: string }>(
+      `SELECT toString(max(${VERSION})) AS greatest, toString((count(), sum(intHash64(${VERSION})))) AS checksum FROM ${qualified(old)}`,
+    );
+    return { greatestVersion: BigInt(row!.greatest), checksum: row!.checksum };
   }
 
   async compareRows(upTo: bigint): Promise<boolean> {
