@@ -165,15 +165,18 @@ function refuseImpossiblePurge(facts: OldRowFacts, causes: Cause[], rules: strin
 
 /** Loading again cannot help where a column does not take the hidden values: every document would be rejected. */
 function refuseTextValues(facts: OldRowFacts, causes: Cause[]): Finding | undefined {
-  const { fieldsWithoutText = [], isOwn } = facts.target.destination;
+  const { fieldsWithoutText = [], isOwn, planRebuild } = facts.target.destination;
   const cause = causes.find(isHidingChange);
   const fields = fieldsWithoutText.filter((field) => facts.hiding.textPaths.includes(field));
   if (!cause || isAccepted(facts, HIDING_CHANGED) || fields.length === 0 || !isOwn) return undefined;
+  const dropping = `Drop ${storageName(facts.target)} and use \`sync state reset\`. The next run then creates the table and loads everything.`;
   return {
     ...cause,
     level: 'fatal',
     message: `${cause.message} Masks and hashes are text, which the table cannot store for ${formatList(fields)}.`,
-    fix: `Drop ${storageName(facts.target)} and use \`sync state reset\`. The next run then creates the table and loads everything.`,
+    fix: planRebuild
+      ? `Take the step out, declare ${formatList(fields)} as String in \`writer.overrides\`, and run \`sync rebuild\`. Then put the step back, and run once with --full. Or, with downtime: ${dropping}`
+      : dropping,
   };
 }
 
