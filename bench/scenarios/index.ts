@@ -4,6 +4,7 @@ import { codecs } from './codecs.js';
 import { follow } from './follow.js';
 import { idle } from './idle.js';
 import { load } from './load.js';
+import { rebuild } from './rebuild.js';
 import { scale } from './scale.js';
 import { soak } from './soak.js';
 import { stall } from './stall.js';
@@ -22,6 +23,7 @@ export const SCENARIOS = {
   throttle,
   soak,
   verify,
+  rebuild,
   audit,
   follow,
   temporal,

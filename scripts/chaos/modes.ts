@@ -33,3 +33,9 @@ export const MODES = {
   follow: { live: CHANGES, deletes: true, follows: true },
   audit: { live: {}, deletes: true, isStandalone: true, isAudited: true },
 } satisfies Record<string, Mode>;
+
+/** These rebuild the live table again and again, beside runs or a follower. */
+export const REBUILD_MODES = {
+  rebuild: { live: { incremental: CURSOR, deletes: { hard: 'keep' } }, deletes: false },
+  'rebuild-follow': MODES.follow,
+} satisfies Record<string, Mode>;

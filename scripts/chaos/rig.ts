@@ -1,4 +1,4 @@
-import { rmSync } from 'node:fs';
+import { renameSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { MongoClient } from 'mongodb';
 import { startClickHouseProxy } from '../../test/support/clickhouse-proxy.js';
@@ -26,6 +26,7 @@ export interface Item {
 }
 
 const DATABASE = 'chaos';
+export const COLUMNS = { _id: 'Int32', revision: 'Int32', updateDate: "DateTime64(3, 'UTC')" };
 
 /** Servers of its own, each behind a proxy, and two jobs. */
 export async function startRig({ isStandalone, isGraph, isAudited, live }: Mode) {
@@ -43,19 +44,23 @@ export async function startRig({ isStandalone, isGraph, isAudited, live }: Mode)
     CLICKHOUSE_URL: clickhouseProxy.url,
   };
   const fileOf = (job: JobName) => join(folder.path, `${job}.yaml`);
-  for (const job of ['live', 'still'] as const) {
-    writeJob(fileOf(job), DATABASE, {
+  function saveJob(job: JobName, writer: object = {}) {
+    // A run that starts meanwhile must not read half a file.
+    const draft = writeJob(`${fileOf(job)}.draft`, DATABASE, {
       reader: { collection: job, batchSize: job === 'live' && !isAudited ? 15 : 100 },
       ...(job === 'live' ? live : { incremental: null }),
-      writer: { columns: { _id: 'Int32', revision: 'Int32', updateDate: "DateTime64(3, 'UTC')" } },
+      writer: { columns: COLUMNS, ...writer },
       audit: isAudited ? undefined : false,
       channels: 3,
       retry: { attempts: 1000, delay: '50ms', maxDelay: '500ms' },
       // A second host takes over after the lock's timeout, if that is shorter than half a minute.
       state: { checkpointInterval: '20ms', lockTimeout: '2s', path: `${job}/sync.db` },
     });
-    if (isGraph) makeGraph(fileOf(job), job);
+    if (isGraph) makeGraph(draft, job);
+    renameSync(draft, fileOf(job));
   }
+  saveJob('live');
+  saveJob('still');
 
   return {
     async restartMongodb() {
@@ -63,6 +68,7 @@ export async function startRig({ isStandalone, isGraph, isAudited, live }: Mode)
       if (isStandalone) await client.db('admin').command({ fsync: 1, lock: true });
       await mongodb.restart();
     },
+    saveJob,
     clickhouse,
     mongodbProxy,
     clickhouseProxy,

@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import { runChaos } from '../../scripts/chaos/chaos.js';
+import { runRebuildChaos } from '../../scripts/chaos/rebuilds.js';
 
 test('killing the CLI and both servers under concurrent writes loses nothing and leaves nothing stale', async () => {
   const report = await runChaos({ mode: 'cursor', seed: 1, kills: 14, documents: 1000 }, () => {});
@@ -35,3 +36,15 @@ test('nor does it in a graph of two readers and two writers, whose archive has e
   expect(report.violations).toEqual([]);
   expect(report.runs.verified).toBeGreaterThanOrEqual(2);
 });
+
+test.each(['rebuild', 'rebuild-follow'] as const)(
+  'in the mode %s, a reader never gets a wrong count or an error',
+  async (mode) => {
+    const report = await runRebuildChaos({ mode, seed: 1, kills: 4, documents: 300 }, () => {});
+
+    expect(report.violations).toEqual([]);
+    expect(report.finished.rebuilds).toBeGreaterThan(0);
+    expect(report.faults.killedRebuild).toBeGreaterThan(0);
+    expect(report.counts).toBeGreaterThan(10);
+  },
+);
