@@ -56,7 +56,7 @@ export function isFromView(error: unknown): boolean {
   return /pushing to view|materialized view/i.test(serverError(error)?.message ?? '');
 }
 
-function isFromReplacedTable(error: unknown): boolean {
+export function isFromReplacedTable(error: unknown): boolean {
   const message = serverError(error)?.message ?? '';
   return (
     errorCode(error) === VIOLATED_CONSTRAINT && message.startsWith(`Constraint \`${REPLACED_CONSTRAINT}\``)
@@ -64,7 +64,7 @@ function isFromReplacedTable(error: unknown): boolean {
 }
 
 export function isAboutRows(error: unknown): boolean {
-  return ROW_CODES.has(errorCode(error) ?? 0) && !isFromView(error) && !isFromReplacedTable(error);
+  return ROW_CODES.has(errorCode(error) ?? 0) && !isFromView(error);
 }
 
 /** The server's own message, on one line. */
@@ -91,8 +91,8 @@ function failedView(error: unknown): string | undefined {
 /** Removes the server's message from an error, because it may quote a row that the request carried or read. */
 export function withoutValues(error: unknown, address: string): SyncError {
   const cause = serverError(error);
-  const quotesNoRow = ABOUT_NAMES.has(Number(cause?.code)) || isFromReplacedTable(error);
-  if (!cause || (quotesNoRow && error instanceof SyncError)) return SyncError.from(error);
+  if (!cause || (ABOUT_NAMES.has(Number(cause.code)) && error instanceof SyncError))
+    return SyncError.from(error);
   const view = isFromView(error) ? ` in the materialized view ${failedView(error) ?? 'of the table'}` : '';
   const viewFix = view ? 'Correct or drop that materialized view, and run again. ' : '';
   return new SyncError('permanent', withheldAnswer(`ClickHouse at ${address}`, errorName(error) + view), {

@@ -17,7 +17,13 @@ import { countConversions } from '../../common/convert/loss.js';
 import { bisect } from '../../common/write/bisect.js';
 import { EXTRA } from '../../common/write/created-tables.js';
 import { LookalikeGuard } from '../../common/write/lookalike-guard.js';
-import { isAboutRows, isFromView, rejectionFor, withoutValues } from '../client/errors.js';
+import {
+  isAboutRows,
+  isFromReplacedTable,
+  isFromView,
+  rejectionFor,
+  withoutValues,
+} from '../client/errors.js';
 import type { ClickHouseServer } from '../client/server.js';
 import { hasColumnTypes } from '../sql/catalog.js';
 import { unmatchedFields } from './checks/sample.js';
@@ -127,7 +133,7 @@ export class ClickHouseSink implements Sink {
       return undefined;
     } catch (thrown) {
       const error = SyncError.from(thrown);
-      if (error.kind !== 'permanent' || isFromView(error)) throw error;
+      if (error.kind !== 'permanent' || isFromView(error) || isFromReplacedTable(error)) throw error;
       return error;
     }
   }

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { scenario } from '../../support/index.js';
-import { range, type Scenario, seed, succeed } from '../../support/steps.js';
+import { ids, range, type Scenario, seed, succeed } from '../../support/steps.js';
 import {
   loadAndReorder,
   orders,
@@ -32,7 +32,8 @@ test('a table that feeds a materialized view stays a table, and feeds it only th
   expect(await count(s, 'feed')).toBe(0);
   await s.orders.insertMany(orders([10]));
   await succeed(s, job);
-  expect(await s.sql('SELECT toInt32(_id) AS id FROM feed')).toEqual([{ id: 10 }]);
+  // The first run after a swap sends the lookback again.
+  expect(await ids(s, 'feed')).toEqual([9, 10]);
 });
 
 test('a materialized view on the table behind the view is fed by the new table', async () => {
@@ -45,7 +46,8 @@ test('a materialized view on the table behind the view is fed by the new table',
   expect(await tableInUse(s)).toMatchObject({ name: '_tidemark_orders', sorting_key: 'status, _id' });
   await s.orders.insertMany(orders([10]));
   await succeed(s, job);
-  expect(await s.sql('SELECT toInt32(_id) AS id FROM feed')).toEqual([{ id: 10 }]);
+  // The first run after a swap sends the lookback again.
+  expect(await ids(s, 'feed')).toEqual([9, 10]);
 });
 
 test.for([
@@ -81,14 +83,14 @@ test('an index that is added during the load is not lost by the swap', async () 
 
 test('a user without the rights is told them, and those are enough', async () => {
   const runs =
-    'SELECT, INSERT, CREATE TABLE, CREATE VIEW, DROP VIEW, ALTER ADD COLUMN, ALTER MODIFY COLUMN, ALTER COMMENT COLUMN';
+    'SELECT, INSERT, CREATE TABLE, DROP TABLE, CREATE VIEW, DROP VIEW, ALTER ADD COLUMN, ALTER MODIFY COLUMN, ALTER COMMENT COLUMN';
   const user = (more: string[]) => ({
     password: 'secret-word',
     grants: [`${runs} ON *.*`, 'TABLE ENGINE ON *', ...more],
   });
   const users = {
     runner: user([]),
-    builder: user(['DROP TABLE, ALTER MODIFY COMMENT, ALTER CONSTRAINT ON *.*']),
+    builder: user(['ALTER MODIFY COMMENT, ALTER CONSTRAINT ON *.*']),
   };
   const s = await scenario({ clickhouse: { users } });
   const as = (name: string) => ({ writer: { username: name, password: 'secret-word' } });
@@ -96,6 +98,6 @@ test('a user without the rights is told them, and those are enough', async () =>
   const message = await refusedRebuild(s, await loadAndReorder(s, as('runner')));
   await rebuild(s, s.job(reordered(as('builder'))));
 
-  expect(message).toMatch(/GRANT .*DROP TABLE.*ALTER CONSTRAINT/);
+  expect(message).toMatch(/GRANT .*ALTER MODIFY COMMENT, ALTER CONSTRAINT/);
   expect(await count(s, 'orders')).toBe(10);
 });

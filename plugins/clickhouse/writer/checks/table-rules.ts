@@ -9,10 +9,20 @@ import { mentions } from '../../sql/expression.js';
 import { displayName } from '../../sql/quote.js';
 import { tryParseType, typeProblem } from '../../sql/types.js';
 import { absentColumns, declaredTypes } from '../declared.js';
+import { exactType } from '../schema/infer.js';
 import { howToReplace } from '../rebuild/scope.js';
 import { mayAddDeclared } from '../schema/alter.js';
 import { keyCollision, streamCollision } from '../table/identity.js';
 import type { Target } from '../target.js';
+
+/** NaN for a type that is no integer. */
+const integerBits = (type: string): number => Number(/^(?:Nullable\()?U?Int(\d+)\)?$/.exec(type)?.[1]);
+
+/** The server changes no type of a column that the order, the partitions or the TTL use. */
+function howToChangeType(name: string, table: Table, target: Target): string {
+  const alter = mentions(storageOf(table).definition, name) ? '' : 'ALTER the column, or ';
+  return alter + howToReplace(table, target);
+}
 
 interface TableFacts {
   /** The table as it will be once prepared. */
@@ -88,11 +98,23 @@ export const TABLE_RULES: Rule<TableFacts>[] = [
         const declared = types.get(name);
         if (!declared || isDeepStrictEqual(tryParseType(declared), tryParseType(type))) return [];
         const message = `The job declares the column ${name} as ${declared}, but in ${displayName(table)} it is ${type}. The table's type is used.`;
-        // The server changes no type of a column that the order, the partitions or the TTL use.
-        const alter = mentions(storageOf(table).definition, name) ? '' : 'ALTER the column, or ';
-        return { message, fix: `To apply it, ${alter}${howToReplace(table, target)}; or correct the job.` };
+        return { message, fix: `To apply it, ${howToChangeType(name, table, target)}; or correct the job.` };
       });
     },
+  },
+  {
+    rule: 'column-differs',
+    level: 'warning',
+    test: ({ table, target }) =>
+      (isUserTable(table) ? [] : table.columns).flatMap((column) => {
+        const field = target.isTyped(column) ? undefined : target.typedFieldOf(column);
+        const needed = field && exactType(field, false);
+        if (!needed || !(integerBits(column.type) < integerBits(needed))) return [];
+        return {
+          message: `The source's ${field.name} now needs ${needed}, but in ${displayName(table)} it is ${column.type}. A row with a larger value is rejected.`,
+          fix: `To widen it, ${howToChangeType(column.name, table, target)}.`,
+        };
+      }),
   },
   {
     rule: 'table-shared',
