@@ -25,8 +25,8 @@ function truncateLog(database: Database): boolean {
   }
 }
 
-/** Does the erasing that is due. If no reject was removed, it only reads one row. It never throws. */
-export function eraseTraces(database: Database): void {
+/** Does the erasing that is due, and tells whether it is done. If no reject was removed, it only reads one row. It never throws. */
+export function eraseTraces(database: Database): boolean {
   try {
     const { removed, vacuumed, truncated } = database
       .prepare<[], { removed: number; vacuumed: number; truncated: number }>('SELECT * FROM erasure')
@@ -35,10 +35,13 @@ export function eraseTraces(database: Database): void {
       database.exec('VACUUM');
       database.prepare('UPDATE erasure SET vacuumed = max(vacuumed, ?)').run(removed);
     }
-    if (truncated < removed && truncateLog(database))
-      database.prepare('UPDATE erasure SET truncated = max(truncated, ?)').run(removed);
+    if (truncated >= removed) return true;
+    if (!truncateLog(database)) return false;
+    database.prepare('UPDATE erasure SET truncated = max(truncated, ?)').run(removed);
+    return true;
   } catch {
     // The file is busy or its disk is full. The work is still recorded as due, so the next call tries again.
+    return false;
   }
 }
 

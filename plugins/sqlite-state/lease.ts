@@ -1,7 +1,14 @@
 import type { Database } from 'better-sqlite3';
-import type { Json, Lease, LockHolder, StreamCommit, StreamKey } from '../../src/plugin/index.js';
+import {
+  type Json,
+  type Lease,
+  type LockHolder,
+  type StreamCommit,
+  type StreamKey,
+  SyncError,
+} from '../../src/plugin/index.js';
 import { attempt, checksum, OF_STREAM } from './database.js';
-import { keepErasing } from './erasure.js';
+import { eraseTraces, keepErasing } from './erasure.js';
 import type { Lock } from './lock.js';
 import { savePluginState } from './plugin-state.js';
 import { pruneJob } from './retention.js';
@@ -33,6 +40,16 @@ export class SqliteLease implements Lease {
         return addRevision(this.database, change, time);
       }),
     );
+  }
+
+  async eraseTraces(): Promise<string[]> {
+    const { database } = this;
+    // The triggers count only rejects, but fingerprints and plugin state leave traces too.
+    await this.write(() => database.exec('UPDATE erasure SET removed = removed + 1'));
+    if (eraseTraces(database)) return [];
+    throw new SyncError('transient', `Deleted values may be left in ${database.name} or its log.`, {
+      fix: 'Another process is reading the file for a long time, or its disk is full. Try again.',
+    });
   }
 
   remove(key: StreamKey): Promise<void> {

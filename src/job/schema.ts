@@ -143,6 +143,9 @@ const deletes = z
     reconcile: positiveDuration
       .optional()
       .describe('How often to compare keys after a run, and delete what is gone.'),
+    purge: positiveDuration
+      .optional()
+      .describe("How long after a document's deletion its values are erased from the disk and the history."),
     maxShare: option.ratio
       .default(DEFAULT_MAX_SHARE)
       .describe("The share of a stream's rows that one pass of comparisons may delete. 1 is no limit."),
@@ -154,6 +157,10 @@ const deletes = z
   .refine(({ hard, reconcile }) => hard !== 'keep' || reconcile === undefined, {
     path: ['reconcile'],
     error: 'deletes the rows that `hard: keep` would keep; remove one of them',
+  })
+  .refine(({ hard, field, purge }) => hard !== 'keep' || field !== undefined || purge === undefined, {
+    path: ['purge'],
+    error: 'would erase nothing, since `hard: keep` without a `field` deletes no row; remove one of them',
   });
 
 const audit = z.strictObject({

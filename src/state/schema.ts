@@ -160,6 +160,8 @@ const destination = z.object({
   /** Absent in the state of earlier releases. */
   hiding: hidingRecord.optional(),
   purge: purge.optional(),
+  /** `deletes.purge` has erased the documents that were deleted before this time, in epoch milliseconds. */
+  erasedBefore: z.number().optional(),
   /** The watermark at which it was last loaded again because it was found empty. */
   refilledAt: z.string().optional(),
   /** The writer's mark of the columns in which the rows are complete, but for `unfilledColumns`. */

@@ -11,6 +11,7 @@ import { checkSample } from './checks/sample.js';
 import { checkTableOptions, unlessRebuilding } from './checks/table-options.js';
 import { TABLE_RULES } from './checks/table-rules.js';
 import { suggestQuery } from './describe/first-query.js';
+import { describeCopies } from './erase/copies.js';
 import { LateColumnFinder } from './late/late-columns.js';
 import { describeOldRows } from './old-rows/purge.js';
 import { checkOtherSources, hasDoubledKeys, retireOldRows } from './old-rows/retire.js';
@@ -141,6 +142,8 @@ async function describeTable(
     hasDoubledKeys: found && retires ? () => hasDoubledKeys(found, target) : undefined,
     greatestVersion: (except) => fetchGreatestVersion(schema.table, target, except),
     greatestCursor: async (field, atMost) => found && fetchGreatestCursor(found, target, field, atMost),
+    copies: request.isRebuilding ? undefined : describeCopies(target),
+    openEraser: async () => (await import('./erase/eraser.js')).openEraser(target),
     formerInstances: found?.metadata?.replaces,
     planRebuild: async (wanted) => (await import('./rebuild/plan.js')).planRebuild(target, found, wanted),
     readBack: async (wanted) => (await import('./verify/read-back.js')).openReadBack(target, wanted),

@@ -12,6 +12,7 @@ import type { ClickHouseServer } from '../client/server.js';
 import { isGranted, readTable } from '../sql/catalog.js';
 import { displayName, literal, onCluster, qualified, type TableName } from '../sql/quote.js';
 import { STATE_TABLE } from '../sql/storage.js';
+import { deleteRows, findMissingGrants, removeReplacedParts } from './erase/disk.js';
 import { type Options, tableTemplate } from './options.js';
 import { createStateTable, databaseStatements } from './schema/ddl.js';
 
@@ -78,6 +79,30 @@ export class ClickHouseStateTable implements StateTable {
       });
     } catch (error) {
       throw this.explain(error);
+    }
+  }
+
+  async removeReplaced(kinds: readonly string[], stop: AbortSignal): Promise<boolean> {
+    const { server, table } = this;
+    if (await findMissingGrants(server, [table])) return false;
+    const own = `${copyFilter(this.job, this.target)} AND kind IN (${kinds.map(literal).join(', ')})`;
+    const replaced = await server.rows<{ kind: string; name: string; newest: string }>(
+      `SELECT kind, name, toString(max(version)) AS newest FROM ${qualified(table)} WHERE ${own}
+       GROUP BY kind, name HAVING min(version) < max(version)`,
+    );
+    const conditions = replaced.map(
+      ({ kind, name, newest }) =>
+        `kind = ${literal(kind)} AND name = ${literal(name)} AND version < toUInt128(${literal(newest)})`,
+    );
+    try {
+      if (replaced.length > 0)
+        await deleteRows(server, table, `${own} AND (${conditions.join(' OR ')})`, stop);
+      await removeReplacedParts(server, table, stop);
+      return true;
+    } catch (error) {
+      // An older server cannot tell beforehand which grants the user has.
+      if (isForbidden(error)) return false;
+      throw error;
     }
   }
 

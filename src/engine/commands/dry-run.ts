@@ -114,6 +114,7 @@ function withoutRemovals(stream: Inspection): Inspection {
       destination: {
         ...target.destination,
         purger: undefined,
+        copies: undefined,
         retireOldRows: undefined,
         hidingNote: undefined,
         deletesNote: undefined,

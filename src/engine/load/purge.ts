@@ -1,7 +1,10 @@
 // Removes a destination's old rows, before or after the load that replaces them. Each step is saved only once it has
 // succeeded, so the next run goes on from wherever this one ends.
 import { destinationRecord } from '../../state/rules/destinations.js';
+import { withoutRebuild } from '../erase/rebuild-lock.js';
+import { clearRejectsOfGoneDocuments, eraseStateTraces } from '../erase/state-traces.js';
 import type { Target } from '../inspect/inspection.js';
+import { HIDING_CHANGED } from '../inspect/old-rows/causes.js';
 import type { StreamRun } from '../run/stream-run.js';
 import { retry } from '../runtime/retry.js';
 import { BATCHES_PER_GENERATION } from '../task/protocol.js';
@@ -11,10 +14,14 @@ import { updateDeletesNote } from './deletes-note.js';
 export async function beginPurges(run: StreamRun): Promise<void> {
   const { checkpoints } = run;
   for (const target of run.inspection.targets) {
-    const { purger, endpoint } = target.destination;
+    const { purger, copies, endpoint } = target.destination;
     const { purge } = destinationRecord(run.state, endpoint);
-    if (!purger || !purge || purge.below !== undefined) continue;
-    if (purger.when === 'after') {
+    if (!(purger ?? copies) || !purge || purge.below !== undefined) continue;
+    // A history must be empty before the load, which would otherwise add no row for an unchanged document.
+    await removeCopies(run, target);
+    // Without a purger, the checks have found old rows only in the copies.
+    if (!purger) await removeRows(run, target, () => Promise.resolve());
+    else if (purger.when === 'after') {
       checkpoints.updateDestination(endpoint, {
         purge: { ...purge, below: await checkpoints.nextGeneration() },
       });
@@ -35,11 +42,31 @@ export async function finishPurges(run: StreamRun): Promise<void> {
     const { purger, endpoint } = target.destination;
     const { below, isLoaded } = destinationRecord(run.state, endpoint).purge ?? {};
     if (purger?.when !== 'after' || below === undefined || !isLoaded) continue;
-    await removeRows(run, target, (stop) => purger.removeBelow(BigInt(below) * BATCHES_PER_GENERATION, stop));
+    const version = BigInt(below) * BATCHES_PER_GENERATION;
+    // A rebuild or a late insert may have copied old rows during the load.
+    await removeCopies(run, target, version);
+    await removeRows(run, target, (stop) => purger.removeBelow(version, stop));
     // The rows of deleted documents went with the old rows, so this destination needs no comparison of keys.
     const reconcilePending = targets.length > 1 ? run.state.reconcilePending : undefined;
     await run.checkpoints.saveAfterPlan({ reconcilePending }, { keepsFingerprints: true });
   }
+}
+
+/** Values that the job now hides must also leave the history, the tables of rebuilds and the state. */
+async function removeCopies(run: StreamRun, { destination }: Target, below?: bigint): Promise<void> {
+  const { context, inspection, checkpoints } = run;
+  const { copies, endpoint } = destination;
+  if (!copies || !destinationRecord(run.state, endpoint).purge?.rules.includes(HIDING_CHANGED)) return;
+  await withoutRebuild(context.job, context.store.location, async (forgetRebuild) => {
+    // The state must have lost its watermark before any row is removed.
+    if (below === undefined) {
+      await clearRejectsOfGoneDocuments(run);
+      await checkpoints.checkpoint();
+    }
+    await forgetRebuild();
+    await retry(inspection.retryPolicy, () => copies.remove(context.stop, below));
+  });
+  if (below === undefined) await eraseStateTraces(run);
 }
 
 async function removeRows(

@@ -14,6 +14,8 @@ export const synchronize: StreamWork = async (run, request) => {
   await load(run, request);
   if (request.kind !== 'backfill') {
     await compareKeysIfDue(run);
+    const delay = run.inspection.pipeline.deletes?.purge;
+    if (delay !== undefined) await (await import('../erase/erase-deleted.js')).eraseDeletedIfDue(run, delay);
     suggestFirstQuery(run);
   }
   warnOfRejects(run);

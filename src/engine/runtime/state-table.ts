@@ -49,6 +49,7 @@ export function onTableError(table: StateTable, fail: (error: unknown) => never)
     read: (kinds) => table.read(kinds).catch(fail),
     readOtherJobs: (kind, name) => table.readOtherJobs(kind, name).catch(fail),
     write: (rows) => table.write(rows).catch(fail),
+    removeReplaced: table.removeReplaced && ((kinds, stop) => table.removeReplaced!(kinds, stop).catch(fail)),
     checkRights: () => table.checkRights().catch(fail),
   };
 }
@@ -61,6 +62,8 @@ export function withRetries(table: StateTable, policy: RetryPolicy): StateTable 
     read: (kinds) => retryReadOnly(policy, () => table.read(kinds)),
     readOtherJobs: (kind, name) => retryReadOnly(policy, () => table.readOtherJobs(kind, name)),
     write: (rows) => retry(policy, () => table.write(rows)),
+    removeReplaced:
+      table.removeReplaced && ((kinds, stop) => retry(policy, () => table.removeReplaced!(kinds, stop))),
     checkRights: () => retryReadOnly(policy, () => table.checkRights()),
   };
 }

@@ -92,6 +92,11 @@ export interface Lease {
   commit(changes: StreamCommit[]): Promise<number[]>;
   /** Resolves once the copy of the state has those of these streams' commits that a run must not act on before. */
   awaitCopy?: (keys: StreamKey[]) => Promise<void>;
+  /**
+   * Resolves once nothing that was deleted or replaced is left in the store's files, or in the copy of the state. Returns
+   * the places that it may not change, each as a noun phrase.
+   */
+  eraseTraces?: (stop: AbortSignal) => Promise<string[]>;
   /** Deletes all that is saved of a stream, its history included. */
   remove(key: StreamKey): Promise<void>;
   /** Saves and returns a generation that is at least `floor`, and above every one before. */

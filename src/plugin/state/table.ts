@@ -37,6 +37,8 @@ export interface StateTable {
   readOtherJobs(kind: string, name?: string): Promise<OtherJobRow[]>;
   /** Stores all of the rows or none, and creates the table if there is none. It must be safe to repeat. */
   write(rows: readonly StateRow[]): Promise<void>;
+  /** Removes this copy's replaced rows of these kinds from the disk. Returns false, and does nothing, if the login may not. */
+  removeReplaced?: (kinds: readonly string[], stop: AbortSignal) => Promise<boolean>;
   /** Changes nothing, and throws if `write` would be refused. */
   checkRights(): Promise<void>;
 }

@@ -6,7 +6,7 @@ export interface StateChange {
   keys: StreamKey[];
 }
 
-export interface ChangeObserver extends Pick<Lease, 'awaitCopy'> {
+export interface ChangeObserver extends Pick<Lease, 'awaitCopy' | 'eraseTraces'> {
   /** Gets the lease itself, whose changes are not observed. */
   onLock(lease: Lease): void;
   /** Must call `apply`, which makes the change, and return its result. */
@@ -30,6 +30,7 @@ export function observedWriter(store: StateWriter, observer: ChangeObserver): St
         dismiss: (key, rejectKeys) =>
           observer.around({ kind: 'dismissal', keys: [key] }, () => lease.dismiss(key, rejectKeys)),
         awaitCopy: observer.awaitCopy,
+        eraseTraces: observer.eraseTraces,
         remove: (key) => lease.remove(key),
         nextGeneration: (key, floor) => lease.nextGeneration(key, floor),
         transaction: (work) => lease.transaction(work),

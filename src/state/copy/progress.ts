@@ -24,6 +24,7 @@ function withoutProgress(state: StreamState): unknown {
     destinations: state.destinations.map(({ audit, ...destination }) => ({
       ...destination,
       populated: undefined,
+      erasedBefore: undefined,
       audit: [audit?.damage, audit?.isFilling, audit?.isRemapped, audit?.isBlocked],
     })),
   };

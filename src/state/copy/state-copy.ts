@@ -13,7 +13,7 @@ import { otherLiveHolder } from './holder.js';
 import { updateLink } from './link.js';
 import { observedWriter } from './observed-writer.js';
 import { PendingRecords } from './pending-records.js';
-import type { Copy, NewRow } from './records.js';
+import { type Copy, type NewRow, PARTS } from './records.js';
 import { removeRestored, restore } from './restore.js';
 
 export interface CopySettings {
@@ -73,6 +73,7 @@ export class StateCopy {
   writer(awaitCopy?: Lease['awaitCopy']): StateWriter {
     return observedWriter(this.store, {
       awaitCopy,
+      eraseTraces: (stop) => this.eraseTraces(stop),
       onLock: (lease) => (this.lease = lease),
       around: (change, apply) =>
         this.storeAccess(() => {
@@ -170,6 +171,25 @@ export class StateCopy {
     const { store, lease, settings } = this;
     if (unused.length > 0) await lease.transaction(() => removeRestored(store, lease, settings.job, unused));
     if (this.claim.needsRelease) await this.claim.release([]);
+  }
+
+  /** The copy holds no document. But its earlier rows hold the keys of rejects, hashes of documents and plugin state. */
+  private async eraseTraces(stop: AbortSignal): Promise<string[]> {
+    const { table } = this;
+    const notReached = (await this.lease.eraseTraces?.(stop)) ?? [];
+    if (!this.loaded) return notReached;
+    try {
+      await this.save();
+    } catch (error) {
+      // A login that may not write the table keeps no copy there.
+      if (SyncError.from(error).kind === 'refused') return notReached;
+      throw error;
+    }
+    if (await table.removeReplaced?.(['stream', ...PARTS], stop)) return notReached;
+    return [
+      ...notReached,
+      `keys and hashes in the replaced rows of ${table.location}, until the server merges them away`,
+    ];
   }
 
   private async ensureClaim(): Promise<void> {

@@ -143,6 +143,11 @@ export class StateManager {
     return this.lease.dismiss(key, rejectKeys);
   }
 
+  /** See `Lease.eraseTraces`. */
+  async eraseTraces(stop: AbortSignal): Promise<string[]> {
+    return (await this.lease.eraseTraces?.(stop)) ?? [];
+  }
+
   /** Enters the run in the history. Later calls do nothing. */
   async recordRunStart(startedAt: number): Promise<void> {
     this.runId = await (this.runStart ??= this.lease.startRun(startedAt));

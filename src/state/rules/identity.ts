@@ -269,6 +269,7 @@ function recordTables(state: StreamState, tables: MatchedTable[], backfills: boo
       mapping,
       hiding,
       purge,
+      erasedBefore: saved?.erasedBefore,
       refilledAt: saved?.refilledAt,
       columnMark: saved?.columnMark,
       unfilledColumns: saved?.unfilledColumns,

@@ -42,6 +42,22 @@ export const TARGET_RULES: Rule<TargetFacts>[] = [
     },
   },
   {
+    rule: 'deletes-unsupported',
+    level: 'fatal',
+    test({ pipeline, target }) {
+      const { openEraser, keepsTombstones, endpoint } = target.destination;
+      if (pipeline.deletes?.purge === undefined) return undefined;
+      const whyNot =
+        whyNotDeletable(target) ??
+        (openEraser && keepsTombstones ? null : 'it has no tombstones that tell when a document was deleted');
+      if (whyNot === null) return undefined;
+      return {
+        message: `\`deletes.purge\` cannot erase deleted documents from ${endpoint.name}: ${whyNot}.`,
+        fix: 'Write to a ClickHouse table that Tidemark creates, or remove `deletes.purge`.',
+      };
+    },
+  },
+  {
     rule: 'deletes-foreign',
     level: 'fatal',
     test: (facts) =>

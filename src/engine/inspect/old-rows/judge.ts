@@ -64,8 +64,8 @@ export async function judgeOldRows(
   const refusal = refuseContradictoryPurge(facts) ?? refuseTextValues(facts, causes);
   if (refusal) return leaveRows([refusal]);
 
-  const need = assessNeed(facts, causes);
-  const whyNot = need.rules.length > 0 ? await whyNotPurgeable(facts) : undefined;
+  const need = await assessNeed(facts, causes);
+  const whyNot = need.rules.length > 0 ? await whyNotPurgeable(facts, need) : undefined;
   if (whyNot !== undefined && need.hasRows)
     return leaveRows(refuseImpossiblePurge(facts, causes, need.rules, whyNot));
   const { startsPurge, purge } = whyNot === undefined ? decidePurge(need) : NO_PURGE;
@@ -77,7 +77,7 @@ export async function judgeOldRows(
   const mayReload = options.full === true || options.purge === true || !need.hasWatermark;
   return {
     findings: [
-      ...unsolved.map((cause) => refuseCause(cause)),
+      ...unsolved.map((cause) => refuseCause(cause, PURGE_FIX + (need.hasCopies ? COPIES_WARNING : ''))),
       ...(warns ? [unknownHidingWarning(facts)] : []),
       ...(await checkDoubledKeys(facts)),
     ],
@@ -97,8 +97,15 @@ function readsOtherData({ source: { saved, stream }, options }: OldRowFacts): bo
   return !isSamePlace(identity.source, stream.source) || !isSameFilter(identity.filter, stream.filter);
 }
 
-/** Collects what calls for a purge. `hasRows` says whether there are old rows that it would remove. */
-function assessNeed(facts: OldRowFacts, causes: Cause[]): PurgeNeed & { hasRows: boolean } {
+interface AssessedNeed extends PurgeNeed {
+  /** Whether there are old rows that a purge would remove: anywhere, in the table itself, and in its copies. */
+  hasRows: boolean;
+  hasTableRows: boolean;
+  hasCopies: boolean;
+}
+
+/** Collects what calls for a purge. */
+async function assessNeed(facts: OldRowFacts, causes: Cause[]): Promise<AssessedNeed> {
   const { options, source, target, lastKnown } = facts;
   const { destination, preparation } = target;
   const counts = (rule: string): boolean => !isAccepted(facts, rule);
@@ -111,20 +118,42 @@ function assessNeed(facts: OldRowFacts, causes: Cause[]): PurgeNeed & { hasRows:
   const rules = [...new Set([...newRules, ...oldRules])];
 
   // A load step empties only the table, so hidden values may stay in the tables that it feeds.
-  const hasRows =
+  const hasTableRows =
     (destination.holdsOldRows === true && rules.includes(HIDING_CHANGED)) ||
     ((destination.holdsOldRows ?? !destination.empty) && preparation.removes !== 'all');
+  const hasCopies =
+    rules.includes(HIDING_CHANGED) &&
+    (await retryReadOnly(source.retryPolicy, async () => destination.copies?.hasRows())) === true;
+  const hasRows = hasTableRows || hasCopies;
   const hasWatermark = source.saved.state.watermark !== null;
   // Deleted rows may still be on the disk of an empty table, and removing them needs no permission.
   const losesNoRow = causes.some(isHidingChange) && !hasRows && !hasWatermark;
   const isAllowed = options.full === true || options.purge === true || losesNoRow;
-  return { rules, hasNewCause: newRules.length > 0, isAllowed, unfinished, hasWatermark, hasRows };
+  return {
+    rules,
+    hasNewCause: newRules.length > 0,
+    isAllowed,
+    unfinished,
+    hasWatermark,
+    hasRows,
+    hasTableRows,
+    hasCopies,
+  };
 }
 
 /** Why the destination cannot remove this stream's rows and no others, if it cannot. The text says what to do instead. */
-async function whyNotPurgeable(facts: OldRowFacts & Pick<Context, 'plugins'>): Promise<string | undefined> {
+async function whyNotPurgeable(
+  facts: OldRowFacts & Pick<Context, 'plugins'>,
+  need: AssessedNeed,
+): Promise<string | undefined> {
   const { source, target } = facts;
-  const { purger, endpoint } = target.destination;
+  const { purger, copies, endpoint } = target.destination;
+  const findCopyObstacle = (): Promise<string | undefined> =>
+    retryReadOnly(source.retryPolicy, async () =>
+      need.rules.includes(HIDING_CHANGED) ? copies?.obstacle() : undefined,
+    );
+  // A table that was dropped or emptied has no old rows, but its history may.
+  if (!purger && need.hasCopies && !need.hasTableRows) return findCopyObstacle();
   const byHand = 'remove them yourself, and then run once with --full.';
   if (!purger) return `Tidemark cannot remove this job's rows from ${storageName(target)}, so ${byHand}`;
   const other = purger.takesAllRows
@@ -132,13 +161,15 @@ async function whyNotPurgeable(facts: OldRowFacts & Pick<Context, 'plugins'>): P
     : undefined;
   if (other)
     return `The job ${other.job} also writes ${storageName(target)}, and its rows cannot be told from this job's, so ${byHand} ${howToForget(other)}`;
-  return retryReadOnly(source.retryPolicy, async () => purger.obstacle?.());
+  return (await retryReadOnly(source.retryPolicy, async () => purger.obstacle?.())) ?? findCopyObstacle();
 }
 
 const PURGE_FIX =
   'Run once with --full. That loads everything again and removes the old rows, also those whose documents are gone.';
 
-function refuseCause(cause: Cause, fix = PURGE_FIX): Finding {
+const COPIES_WARNING = ' It also empties the history, and the tables that rebuilds have kept.';
+
+function refuseCause(cause: Cause, fix: string): Finding {
   const adoption =
     cause.rule === 'source-replaced' ? ' If the data is the same, --adopt-state keeps the watermark.' : '';
   return { ...cause, level: 'fatal', fix: fix + adoption };

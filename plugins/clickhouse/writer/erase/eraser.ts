@@ -1,0 +1,180 @@
+// Removes the values of single documents from a stream's table, its history and the tables of its rebuilds.
+import {
+  type Batch,
+  type ErasedTable,
+  type Eraser,
+  type EraseRequest,
+  type Problem,
+  type Remains,
+  type Trace,
+} from '../../../../src/plugin/index.js';
+import { inGroups } from '../../../common/groups.js';
+import { dropBuild } from '../../sql/builds.js';
+import type { Table } from '../../sql/catalog.js';
+import { DELETED, VERSION } from '../../sql/column-names.js';
+import { displayName } from '../../sql/quote.js';
+import { IS_CLOSED } from '../history/location.js';
+import { matchHazard } from '../table/identity.js';
+import type { Target } from '../target.js';
+import { findDeletedKeys } from './deleted-keys.js';
+import { deleteRowsIfAny, findDetachedParts, findMissingGrants, removeReplacedParts } from './disk.js';
+import { findHolders, type Holder } from './holders.js';
+import { KeyedTable } from './keyed-table.js';
+import { keepsValueIn, placingColumns, reduceTombstones } from './tombstones.js';
+
+/** A replicated table stores the text of a mutation in Keeper, which takes 1 MiB. A key's text is at most twice its BSON. */
+const REPLICATED_KEY_BYTES = 400_000;
+
+const isReplicated = ({ engine }: Table): boolean => /^(Replicated|Shared)/.test(engine);
+
+function whyNotErasable({ table, target }: Holder): Problem | undefined {
+  const hazard = table.engine.includes('MergeTree')
+    ? matchHazard(table, target)
+    : `its engine, ${table.engine}, is no MergeTree`;
+  if (hazard === null) return undefined;
+  return {
+    message: `Tidemark cannot erase rows of ${displayName(table)}: ${hazard}.`,
+    fix: 'Remove them there yourself.',
+  };
+}
+
+export async function openEraser(target: Target): Promise<Eraser | Problem> {
+  const { holders, unfinished } = await findHolders(target);
+  const problem = holders.map(whyNotErasable).find(Boolean);
+  if (problem) return problem;
+  const tables = holders.map(({ table }) => table);
+  const grants = await findMissingGrants(target.server, tables, unfinished);
+  if (grants)
+    return {
+      message: `The ClickHouse user may not erase rows of ${displayName(target.name)}.`,
+      fix: `Run: ${grants}`,
+    };
+  return new TableEraser(
+    target,
+    await Promise.all(holders.map((holder) => KeyedTable.open(holder))),
+    unfinished,
+  );
+}
+
+/** The SQL condition for those of a document's rows that must go. */
+function rowsToErase({ holder, identity, hasValues }: KeyedTable, below: bigint): string {
+  // A kept table takes no inserts, so it needs no tombstones. An undo of its rebuild brings the current rows back.
+  if (holder.role === 'kept') return '1';
+  const isOld = identity.isVersioned ? `${hasValues} AND ${VERSION} < ${below}` : hasValues;
+  // A state that has ended has the version of the write that ended it, which may be the newest one.
+  return holder.role === 'history' ? `${IS_CLOSED} OR (${isOld})` : isOld;
+}
+
+class TableEraser implements Eraser {
+  readonly hasUnfinishedRebuild: boolean;
+  readonly hasVersions: boolean;
+  private readonly live: KeyedTable | undefined;
+  /** The same table, if the versions of its tombstones tell when each document was deleted. */
+  private readonly tombstoned: KeyedTable | undefined;
+
+  constructor(
+    private readonly target: Target,
+    private readonly tables: KeyedTable[],
+    private unfinished: Table | undefined,
+  ) {
+    this.live = tables.find(({ holder }) => holder.role === 'table');
+    this.hasUnfinishedRebuild = unfinished !== undefined;
+    this.hasVersions = this.live?.identity.isVersioned ?? true;
+    this.tombstoned = this.hasVersions && this.live?.identity.tombstone ? this.live : undefined;
+  }
+
+  async findTraces(keys: Batch, settledBelow: bigint): Promise<Trace[]> {
+    const settled = await this.tombstoned?.haveGroups(
+      keys,
+      `argMax(${DELETED}, ${VERSION}) AND max(${VERSION}) < ${settledBelow}`,
+    );
+    const traces = Array.from(keys.offsets, (_, row): Trace => ({
+      isSettled: settled?.[row] ?? false,
+      id: undefined,
+      isStored: false,
+      hasValues: false,
+    }));
+    for (const [index, table] of this.tables.entries()) {
+      const forms = await table.storedForms(keys);
+      const stored = await table.haveRows(keys, '1');
+      const withValues = await table.haveRows(keys, table.hasValues);
+      traces.forEach((trace, row) => {
+        trace.id ??= forms[row] && `${index} ${forms[row]}`;
+        trace.isStored ||= stored[row]!;
+        trace.hasValues ||= withValues[row]!;
+      });
+    }
+    return traces;
+  }
+
+  async *findDeleted(request: Omit<EraseRequest, 'keys'>): AsyncGenerator<Batch> {
+    const { tombstoned: live, tables } = this;
+    if (!live) return;
+    yield* findDeletedKeys(
+      live,
+      tables.filter((table) => table !== live),
+      request,
+    );
+  }
+
+  async erase(request: EraseRequest, stop: AbortSignal): Promise<ErasedTable[]> {
+    const erased: ErasedTable[] = [];
+    for (const table of this.tables) {
+      const { role, table: stored } = table.holder;
+      erased.push({ name: displayName(stored), role, rows: await this.eraseFrom(table, request, stop) });
+    }
+    if (this.unfinished) {
+      await dropBuild(this.target.server, this.unfinished);
+      erased.push({ name: displayName(this.unfinished), role: 'unfinished', rows: 0 });
+      this.unfinished = undefined;
+    }
+    return erased;
+  }
+
+  async cleanDisk(keys: Batch, stop: AbortSignal): Promise<Remains> {
+    const { server } = this.target;
+    const remains: Remains = { tombstones: await this.findTombstones(keys), notReached: [], leftovers: [] };
+    for (const { table } of this.tables.map(({ holder }) => holder)) {
+      await removeReplacedParts(server, table, stop);
+      const name = displayName(table);
+      const detached = await findDetachedParts(server, table);
+      if (detached) remains.leftovers.push(detached);
+      if (detached === null)
+        remains.notReached.push(`any detached parts of ${name}, which this user may not list`);
+      remains.notReached.push(...table.views.map((view) => `the materialized view ${displayName(view)}`));
+      if (isReplicated(table))
+        remains.notReached.push(
+          `the old parts of ${name} on other replicas, which drop them after their \`old_parts_lifetime\``,
+        );
+    }
+    return remains;
+  }
+
+  private async eraseFrom(keyed: KeyedTable, request: EraseRequest, stop: AbortSignal): Promise<number> {
+    const { role, table } = keyed.holder;
+    const limit = { bytes: isReplicated(table) ? REPLICATED_KEY_BYTES : Infinity };
+    let removed = 0;
+    for (const rows of inGroups(
+      request.keys.offsets.keys(),
+      limit,
+      (row) => request.keys.document(row).length,
+    )) {
+      const keys = request.keys.select(rows);
+      const where = await keyed.conditionFor(keys, rowsToErase(keyed, request.below));
+      if (where) removed += await deleteRowsIfAny(this.target.server, table, where, stop);
+      if (role === 'table') removed += await reduceTombstones(keyed, { ...request, keys }, stop);
+    }
+    return removed;
+  }
+
+  private async findTombstones(keys: Batch): Promise<Remains['tombstones']> {
+    const { live } = this;
+    const isAny = async (where: string): Promise<boolean> =>
+      (await live!.haveRows(keys, where)).includes(true);
+    if (!live?.identity.tombstone || !(await isAny(`NOT (${live.hasValues})`)))
+      return { key: [], placing: [] };
+    const placing: string[] = [];
+    for (const column of placingColumns(live)) if (await isAny(keepsValueIn([column]))) placing.push(column);
+    return { key: live.identity.key, placing };
+  }
+}
