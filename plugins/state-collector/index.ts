@@ -1,4 +1,6 @@
 import type { CollectorPlugin } from '../../src/plugin/index.js';
+import { BsonView, encodePath, Walker } from '../common/bson/view.js';
+import { cursorValue } from '../common/read/cursor-value.js';
 import { KeyFields } from '../common/read/keys.js';
 import { Collector } from './collector.js';
 import { encodeEntries, FingerprintTable } from './fingerprints.js';
@@ -17,4 +19,9 @@ export const collector: CollectorPlugin = {
     return encodeEntries(Int32Array.from(entries));
   },
   keysOf: (batch, key) => new KeyFields(key).extract(batch),
+  cursorsOf({ bytes, offsets }, field, type) {
+    const walker = new Walker(new BsonView(bytes));
+    const path = encodePath(...field.split('.'));
+    return Array.from(offsets, (start) => (walker.find(start, path) ? cursorValue(walker, type) : undefined));
+  },
 };

@@ -29,6 +29,26 @@ export interface BatchMarks {
   version?: bigint;
   /** The engine sets this on deletions whose keys may never have had a row. Such a key must leave no tombstone. */
   onlyIfStored?: boolean;
+  /** The engine sets this: when the reader gave the batch, in epoch milliseconds. */
+  readAt?: number;
+}
+
+/** What the source says of the last change of each row's document. A value is NaN where it says nothing. */
+export interface SourceChanges {
+  /** When the change was made, in epoch milliseconds. */
+  times: Float64Array;
+  /** Two reads of a document have the same revision unless it has changed in between. Revisions have no order. */
+  revisions: Float64Array;
+}
+
+/** The changes of some rows, in the given order. */
+export function selectChanges({ times, revisions }: SourceChanges, rows: ArrayLike<number>): SourceChanges {
+  const chosen = { times: new Float64Array(rows.length), revisions: new Float64Array(rows.length) };
+  for (let index = 0; index < rows.length; index++) {
+    chosen.times[index] = times[rows[index]!]!;
+    chosen.revisions[index] = revisions[rows[index]!]!;
+  }
+  return chosen;
 }
 
 /**
@@ -43,6 +63,8 @@ export class Batch {
     readonly marks: BatchMarks = {},
     /** 1 for each row that is to be deleted. Such a row may hold only its key. Absent if there is no such row. */
     readonly deleted?: Uint8Array,
+    /** A reader of a change log sets this. A writer that `keepsHistory` also gets it for a stream with a cursor. */
+    readonly changes?: SourceChanges,
   ) {}
 
   /** From objects, or from documents that are BSON already. */
@@ -86,15 +108,16 @@ export class Batch {
 
   /** Some of the rows, with the same marks and memory. */
   select(rows: ArrayLike<number>): Batch {
-    const { bytes, offsets, marks, deleted } = this;
+    const { bytes, offsets, marks, deleted, changes } = this;
     const chosen = Uint32Array.from(rows, (row) => offsets[row]!);
-    return new Batch(bytes, chosen, marks, deleted && Uint8Array.from(rows, (row) => deleted[row]!));
+    const flags = deleted && Uint8Array.from(rows, (row) => deleted[row]!);
+    return new Batch(bytes, chosen, marks, flags, changes && selectChanges(changes, rows));
   }
 
   /** The same rows, with those that pass `test` flagged as deleted too. */
   deleting(test: (row: number) => boolean): Batch {
     const flags = new Uint8Array(this.length).map((_, row) => Number(this.deleted?.[row] === 1 || test(row)));
-    return new Batch(this.bytes, this.offsets, this.marks, flags.includes(1) ? flags : undefined);
+    return new Batch(this.bytes, this.offsets, this.marks, flags.includes(1) ? flags : undefined, this.changes);
   }
 
   split(): { kept: Batch; deleted: Batch } {
@@ -105,6 +128,10 @@ export class Batch {
   }
 
   marked(marks: BatchMarks): Batch {
-    return new Batch(this.bytes, this.offsets, { ...this.marks, ...marks }, this.deleted);
+    return new Batch(this.bytes, this.offsets, { ...this.marks, ...marks }, this.deleted, this.changes);
+  }
+
+  withChanges(changes: SourceChanges | undefined): Batch {
+    return new Batch(this.bytes, this.offsets, this.marks, this.deleted, changes);
   }
 }

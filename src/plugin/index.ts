@@ -2,7 +2,7 @@
 export { z } from 'zod';
 
 // The contracts between the engine and its plugins.
-export { Batch, type BatchMarks, type Unreadable } from './batch.js';
+export { Batch, type BatchMarks, type SourceChanges, type Unreadable } from './batch.js';
 export { historyLost, type Span, type Token } from './changes.js';
 export {
   CURSOR_TYPES,
@@ -82,6 +82,7 @@ export { keyTypeEntry } from './state/key-types.js';
 export { isRebuildJobName, labelOf } from './state/label.js';
 export type * from './state/store.js';
 export type * from './state/table.js';
+export type * from './history.js';
 export type * from './rebuild.js';
 export type * from './removal.js';
 

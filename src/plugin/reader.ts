@@ -141,7 +141,10 @@ export interface CredentialFields {
   inKey: string[];
 }
 
-export type ChangeRequest = Span & Selection & Pick<ReadRequest, 'batchLimit'>;
+export interface ChangeRequest extends Span, Selection, Pick<ReadRequest, 'batchLimit'> {
+  /** Asks for the time of each document's last change, in `Batch.changes`. */
+  wantsTimes?: boolean;
+}
 
 /**
  * A batch's position is a `Token`. The last batch always has one, even if it is empty, so that a quiet stream

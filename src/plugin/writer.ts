@@ -3,6 +3,7 @@ import type { ColumnChange, ColumnListing, LateColumns, Overflow } from './colum
 import type { CursorValue } from './cursor.js';
 import type { Diagnosis } from './safety/diagnosis.js';
 import type { Finding } from './errors.js';
+import type { HistoryFacts, KeepsHistory } from './history.js';
 import type { Json } from './helpers/json.js';
 import type { ReadBack, ReadBackRequest } from './read-back.js';
 import type { Endpoint, StreamInfo } from './reader.js';
@@ -44,6 +45,8 @@ export interface InspectRequest {
   dryRun: boolean;
   /** Set if the rows go to the table that a rebuild is filling. Nothing else may then be written, such as a history. */
   isRebuilding?: boolean;
+  /** Absent where a writer is only asked for its endpoint. */
+  history?: HistoryFacts;
   /** The statements that run before the stream is written, also those of the other streams in its group. */
   preSql?: string[];
   /** Whether the stream's state was saved for this destination and `rowLabel`. With --adopt-state it is always true. */
@@ -101,7 +104,7 @@ interface Note {
 }
 
 /** Where one stream goes, as found before the run. Only the coordinator holds one. */
-export interface Destination extends Rebuilding, Removal {
+export interface Destination extends KeepsHistory, Rebuilding, Removal {
   endpoint: Endpoint;
   /** The table that holds the rows, if the endpoint names a view of it. Advice to empty or drop it must name this one. */
   storage?: string;

@@ -157,6 +157,8 @@ const destination = z.object({
   rowLabel: z.string().optional(),
   /** Present if its writer was added after the first load, until it has received the documents behind the watermark. */
   needsBackfill: flag,
+  /** Present if its writer keeps a history. After a run without it, that history lacks changes. */
+  keepsHistory: flag,
   /** Absent in the state of earlier releases. */
   hiding: hidingRecord.optional(),
   purge: purge.optional(),

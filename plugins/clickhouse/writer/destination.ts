@@ -85,7 +85,13 @@ async function describeTable(
   }
   if (retires) findings.push(...checkOtherSources(table, target));
 
-  const schema = new SchemaManager(target, table);
+  const history =
+    options.history && !request.isRebuilding
+      ? await (await import('./history/keeper.js')).inspectHistory(table, target)
+      : undefined;
+  findings.push(...(history?.findings ?? []));
+
+  const schema = new SchemaManager(target, table, history?.keeper);
   const statements = [
     ...(await schema.tableStatements(found)),
     ...outdatedViews.map((view) => viewStatement(view, options.cluster)),
@@ -123,8 +129,9 @@ async function describeTable(
     hidingNote: note(HIDING_NOTE),
     deletesNote: note(DELETES_NOTE),
     expectedFields: expectedFields(table, target),
-    statements,
+    statements: [...statements, ...(history?.statements ?? [])],
     findings,
+    ...(history && { keepsHistory: true, finishHistory: () => history.keeper.finish(schema.table) }),
     scriptRunner: createScriptRunner(target, table, request.preSql ?? []),
     lateColumns,
     async prepare(columnMark) {

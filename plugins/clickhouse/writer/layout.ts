@@ -1,6 +1,6 @@
 // A layout says how documents become one table's rows. The coordinator builds it, and each task compiles it into an
 // encoder. It travels as JSON, and Temporal stores it, so its keys must not change.
-import type { FieldType } from '../../../src/plugin/index.js';
+import type { FieldType, SourceChanges } from '../../../src/plugin/index.js';
 import type { LossAction } from '../../common/convert/loss.js';
 import type { TimeOptions } from '../../common/time/times.js';
 import type { InferredType } from '../sql/inferred-types.js';
@@ -83,6 +83,8 @@ export type LayoutColumn =
   | FieldColumn
   | { role: 'version' | 'extra'; name: string; type: string }
   | { role: 'constant'; name: string; type: string; value: string }
+  /** Only in the rows that are sent to a history: a value of `Batch.changes`, or a hash of the document. */
+  | { role: 'change'; name: string; type: string; value: keyof SourceChanges | 'hash' }
   /** The BSON type of the key, or "" for the `usual` one. */
   | { role: 'keyType'; name: string; type: string; path: FieldPath; usual: string | undefined };
 
@@ -123,4 +125,21 @@ export interface Layout {
   /** Whether the server's DateTime64 spans the years 0 to 9999, and not only 1900 to 2299. */
   wideDates: boolean;
   warnings: string[];
+  history?: HistoryLayout;
+}
+
+/** How rows are recorded in the table's history. */
+export interface HistoryLayout {
+  /** The storage table, as SQL. */
+  table: string;
+  /** It makes the layout another one when that table has been created again. */
+  uuid: string | null;
+  /** The columns that hold values of documents, keys or labels. */
+  columns: { name: string; type: string }[];
+  /** The SQL that computes the table's columns with a DEFAULT, and the columns that those depend on. */
+  defaults: { name: string; sql: string; isRepeatable: boolean }[];
+  /** A UInt64 for `HistoryFacts.stepsFor`. */
+  steps: string;
+  /** A UInt64 for the writer's mapping, and one that covers the table's present columns too. */
+  mapping: { alone: string; withColumns: string };
 }

@@ -56,6 +56,13 @@ const statement = checked((text) =>
   lexer.hasSeveralStatements(text) ? 'holds several statements; make each an item of a list' : undefined,
 );
 
+const historyOptions = z.strictObject({
+  ttl: option.duration
+    .refine((milliseconds) => milliseconds >= 1000, 'must be at least 1s')
+    .optional()
+    .describe('How long a state is kept after it has ended. Default: for ever.'),
+});
+
 export const optionsSchema = z
   .strictObject({
     ...serverOptions,
@@ -128,6 +135,10 @@ export const optionsSchema = z
       .describe(
         'A further view of the current rows, without `_version` and `_deleted`. `true` names it TABLE_current.',
       ),
+    history: z
+      .union([option.flag, historyOptions], 'must be true, or have a `ttl`')
+      .default(false)
+      .describe('Keeps each state of a document in TABLE_history, with `_valid_from` and `_valid_to`.'),
 
     ...scriptOptions(statementsOption(lexer, statement)),
   })

@@ -5,6 +5,7 @@ import { isForbidden, serverMessage } from '../client/errors.js';
 import { type Column, hasColumn, isGranted, readTable, type Table } from '../sql/catalog.js';
 import { displayName } from '../sql/quote.js';
 import { readableType } from '../sql/readable-name.js';
+import type { HistoryKeeper } from './history/keeper.js';
 import type { Layout } from './layout.js';
 import { columnWithNote, type NoteKind, takesNotes } from './ownership/notes.js';
 import { checkOwner, recordOwner } from './ownership/owners.js';
@@ -36,6 +37,7 @@ export class SchemaManager {
     private readonly target: Target,
     /** Before `prepare`, the table as it will be. Afterwards, the table as it was last read. */
     public table: Table,
+    private readonly history?: HistoryKeeper,
   ) {}
 
   /** The statements that would create the table, or alter `found` to suit the job. */
@@ -90,8 +92,10 @@ export class SchemaManager {
     );
   }
 
-  private layout(): Promise<Layout> {
-    return buildLayout(this.table, this.target, this.alterRefused);
+  /** The history gets each column before a sink can write to it. */
+  private async layout(): Promise<Layout> {
+    const layout = await buildLayout(this.table, this.target, this.alterRefused);
+    return this.history ? { ...layout, history: await this.history.update(this.table, layout) } : layout;
   }
 
   /** Another job may have recorded itself since the inspection. */

@@ -29,6 +29,7 @@ import { hasColumnTypes } from '../sql/catalog.js';
 import { unmatchedFields } from './checks/sample.js';
 import { deleteDocuments } from './deletes.js';
 import { type EncodedPart, PART_BYTES, RowEncoder } from './encode/row-encoder.js';
+import { HistorySink } from './history/sink.js';
 import type { ObservedField } from './inference/field-stats.js';
 import { describeKinds } from './inference/observed.js';
 import type { Layout } from './layout.js';
@@ -41,6 +42,7 @@ const MAX_REPORTED_FIELDS = 100;
 
 export class ClickHouseSink implements Sink {
   private encoder: RowEncoder;
+  private history: HistorySink | undefined;
   private readonly lookalikes: LookalikeGuard;
   /** The schema changes that were requested for this layout. One that the coordinator has declined is not requested again. */
   private readonly requested = new Set<string>();
@@ -53,6 +55,7 @@ export class ClickHouseSink implements Sink {
     private readonly context: SinkContext,
   ) {
     this.encoder = new RowEncoder(layout);
+    this.history = HistorySink.open(server, layout);
     this.lookalikes = new LookalikeGuard(layout.name, layout.guardedFields);
   }
 
@@ -78,7 +81,7 @@ export class ClickHouseSink implements Sink {
       if (changes && (await this.revise(changes))) continue;
       const [overflow] = encoded.overflows;
       if (overflow && this.layout.newFields === 'fail') throw overflowError(this.layout, batch, overflow);
-      if (!this.context.run.dryRun && !(await this.send(batch, encoded, refused))) continue;
+      if (!this.context.run.dryRun && !(await this.store(batch, encoded, refused))) continue;
 
       result.rejections = result.rejections.concat(encoded.rejections);
       for (const [what, count] of Object.entries(encoded.converted))
@@ -92,7 +95,41 @@ export class ClickHouseSink implements Sink {
   }
 
   async delete(batch: Batch): Promise<void> {
-    if (!this.context.run.dryRun) await deleteDocuments(this.server, this.layout, batch);
+    if (this.context.run.dryRun) return;
+    // The history comes first. After a crash, only a row that is still in the table leads to a second deletion.
+    while (!(await this.record((history) => history.delete(batch))));
+    await deleteDocuments(this.server, this.layout, batch);
+  }
+
+  /**
+   * Stores the rows in the table and in its history. Returns false if the layout turns out to be outdated.
+   *
+   * A crash may come between the two. A plan then sends its rows again, so the table comes first, and the history gets no
+   * row that the table refuses. A repair is repeated only while the table is wrong, so there the history comes first.
+   */
+  private async store(batch: Batch, encoded: EncodedPart, refused: Rejection[]): Promise<boolean> {
+    if (!this.history) return this.send(batch, encoded, refused);
+    const rows = encoded.groups.flatMap((group) => group.rows);
+    const isRecorded = this.context.run.kind === 'keys' && (await this.history.writeAhead(batch.select(rows)));
+    const { length } = refused;
+    if (!(await this.send(batch, encoded, refused))) return false;
+    const left = new Set(refused.slice(length).map(({ row }) => row));
+    const stored = batch.select(rows.filter((row) => !left.has(row)));
+    if (isRecorded || (await this.record((history) => history.write(stored)))) return true;
+    refused.length = length;
+    return false;
+  }
+
+  /** Returns false if the history has refused the write, and the layout turns out to be outdated. */
+  private async record(write: (history: HistorySink) => Promise<void>): Promise<boolean> {
+    try {
+      if (this.history) await write(this.history);
+      return true;
+    } catch (error) {
+      if (SyncError.from(error).kind !== 'permanent') throw error;
+      if (await this.revise({ unmapped: [], overflowed: [] })) return false;
+      throw withoutValues(error, this.server.address);
+    }
   }
 
   /** Adds the rows that the server refuses to `refused`. Returns false if the layout turns out to be outdated. */
@@ -173,6 +210,7 @@ export class ClickHouseSink implements Sink {
     this.layout = layout;
     this.requested.clear();
     this.encoder = new RowEncoder(layout);
+    this.history = HistorySink.open(this.server, layout);
     return true;
   }
 

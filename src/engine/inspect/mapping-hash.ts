@@ -11,10 +11,10 @@ import type { InspectedSource, Target } from './inspection.js';
  * The part of a mapping that comes before the writer. Secrets are `removed`, because redacting misses a very short or
  * escaped one. Earlier releases only `redacted` them. With `unfilled`, the values of variables do not count either.
  */
-function hashSteps(
+export function hashSteps(
   job: Job,
   { pipeline: { reader, flow, deletes }, stream, transforms, shapes }: InspectedSource,
-  { node }: Target,
+  { node }: Pick<Target, 'node'>,
   secrets: 'removed' | 'redacted' | 'unfilled',
 ): string {
   /** By node, a digest of it and of all that feeds it. */

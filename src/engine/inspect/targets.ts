@@ -11,6 +11,7 @@ import { type LoadedState, parseRevision } from '../../state/store/revisions.js'
 import type { Context } from '../runtime/context.js';
 import { retryReadOnly } from '../runtime/retry.js';
 import { firstDeletesNote } from './audit/hard-deletes.js';
+import { historyFacts } from './old-rows/history-facts.js';
 import {
   carriesDeletes,
   type InspectedSource,
@@ -94,6 +95,7 @@ export async function inspectTargets(
         thorough,
         accept: pipeline.accept,
         dryRun: false,
+        history: historyFacts(job, source, node, recordFor),
         preSql: loadStep?.statementsFor(node.name),
         knows,
         lastRowLabel: (endpoint) => recordFor(endpoint)?.rowLabel,

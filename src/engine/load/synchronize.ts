@@ -3,6 +3,7 @@ import { pluralize } from '../../plugin/helpers/text.js';
 import { formatRejects } from '../run/rejects.js';
 import type { StreamRun } from '../run/stream-run.js';
 import type { StreamWork } from '../run/streams.js';
+import { retry } from '../runtime/retry.js';
 import { backfillNewWriters, catchUp } from './catch-up.js';
 import { compareKeysIfDue } from './compare-keys.js';
 import { updateDeletesNotes } from './deletes-note.js';
@@ -33,6 +34,8 @@ export const load: StreamWork = async (run, request) => {
   await finishPurges(run);
   await updateHidingNotes(run.inspection, run.state);
   await backfillNewWriters(run);
+  const { targets, retryPolicy } = run.inspection;
+  for (const { destination } of targets) await retry(retryPolicy, async () => destination.finishHistory?.());
 };
 
 export function warnOfRejects(run: StreamRun): void {

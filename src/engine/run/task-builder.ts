@@ -3,7 +3,7 @@ import type { CollectRequest } from '../../plugin/state/collector.js';
 import type { Destination } from '../../plugin/writer.js';
 import type { Plan } from '../../state/schema.js';
 import { deletesFilteredRows } from '../inspect/audit/hard-deletes.js';
-import { guardedPaths, hidesKey } from '../inspect/hiding.js';
+import { guardedPaths, hidesCursor, hidesKey } from '../inspect/hiding.js';
 import { canLookUp, type Inspection, type Target } from '../inspect/inspection.js';
 import { contentFields, selectionForAll, stepNodes } from '../inspect/projection.js';
 import type { CommandOptions } from '../runtime/context.js';
@@ -90,6 +90,7 @@ export function buildTask(
     },
     deletes: pipeline.deletes,
     guarded: guardedPaths(inspection, selection),
+    history: describeHistory(inspection),
     hidesKey: hidesKey(targets.map(({ shape }) => shape)),
     steps: skipsSteps ? [] : stepNodes(inspection, writers, stepState),
     writers: targets
@@ -114,6 +115,13 @@ export function buildTask(
     throttled: attempt.throttled,
     environment: describeEnvironment(inspection),
   };
+}
+
+/** A history would show the values of the cursor as times, so it does not get one that a step hides. */
+function describeHistory(inspection: Inspection): Task['history'] {
+  const { cursor, spec } = inspection.survey;
+  if (!inspection.targets.some(({ destination }) => destination.keepsHistory)) return undefined;
+  return cursor && spec && !hidesCursor(inspection) ? { cursor: { type: cursor.type, spec } } : {};
 }
 
 /** False for a load into an empty destination, unless that load reads some documents for the second time. */

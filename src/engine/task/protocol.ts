@@ -2,6 +2,7 @@
 import type { JobNode, NodeSpec } from '../../job/job.js';
 import type { Deletes } from '../../job/schema.js';
 import type { Span } from '../../plugin/changes.js';
+import type { CursorType } from '../../plugin/cursor.js';
 import type { Json } from '../../plugin/helpers/json.js';
 import type { Endpoint, ReadRequest, Selection } from '../../plugin/reader.js';
 import type { Shape } from '../../plugin/shape.js';
@@ -10,6 +11,7 @@ import type { PluginStateEntry } from '../../plugin/state/store.js';
 import type { RunVariables } from '../../plugin/task.js';
 import type { InspectRequest, SinkContext } from '../../plugin/writer.js';
 import type { Progress } from '../../state/manager/checkpoint-manager.js';
+import type { CursorSpec } from '../../state/schema.js';
 import type { OptionalJson, Swap } from '../../state/store/shared-state.js';
 import type { StepCounts, Times, WriterCounts } from '../runtime/result.js';
 import type { GuardedPaths } from './spelling-guard.js';
@@ -66,6 +68,8 @@ export interface Task {
   collect: CollectRequest;
   deletes: Deletes | undefined;
   guarded?: GuardedPaths;
+  /** Present if a writer keeps a history. The cursor tells when each document has changed. */
+  history?: { cursor?: { type: CursorType; spec: CursorSpec } };
   /** Whether a step hides the key. An error must then not name it. */
   hidesKey: boolean;
   /** Each step comes after its inputs. */

@@ -16,6 +16,7 @@ import { Channel } from './channel.js';
 import { findImpliedDeletions } from './implied-deletions.js';
 import { PluginContexts } from './plugin-context.js';
 import { BATCHES_PER_GENERATION, type Report, type Task, type TaskLink } from './protocol.js';
+import { withSourceChanges } from './source-changes.js';
 import { openSteps, type Steps } from './steps.js';
 import { Writers } from './writers.js';
 
@@ -75,14 +76,14 @@ export async function runTask(
 }
 
 function readInput(
-  { run: { stream }, input, selection, deletes }: Task,
+  { run: { stream }, input, selection, deletes, history }: Task,
   reader: Reader,
   context: ReadContext,
 ): AsyncIterable<Batch> | Batch[] {
   const decode = (texts: string[]): Batch => Batch.from(texts.map((text) => Buffer.from(text, 'base64')));
   if ('range' in input) return reader.read(stream, { ...input, ...selection }, context);
   if ('until' in input) {
-    const changes = reader.changes!.documents(stream, { ...input, ...selection });
+    const changes = reader.changes!.documents(stream, { ...input, ...selection, wantsTimes: history !== undefined });
     return deletes?.hard === 'keep' ? withoutDeletions(changes) : changes;
   }
   if ('deleted' in input) return [decode(input.deleted).deleting(() => true)];
@@ -109,7 +110,7 @@ async function fillChannel(
     if (version === limit)
       throw new SyncError('transient', 'The task has used up its versions, and needs new ones.');
     if (throttled) await link.throttle(batch.length, batch.bytes.length);
-    const pending = collector.see(batch.marked({ version: version++ }));
+    const pending = collector.see(batch.marked({ version: version++, readAt: Date.now() }));
     // Unreadable rows are not in the batch's bytes, but they take memory too.
     const size = batch.marks.unreadable?.length ? CHANNEL_BYTES / 2 : batch.bytes.length;
     if (!(await channel.push(pending, size))) return;
@@ -134,7 +135,7 @@ async function processBatch(
   const deletions = await findImpliedDeletions(task, outputs);
   const afterSteps = performance.now();
   const { outcomes, overflows, encodeTime, ...written } = await writers.write(
-    pending.batch.length,
+    withSourceChanges(pending.batch, task, collector),
     outputs,
     deletions,
     facts,

@@ -1,6 +1,6 @@
 // Sends the outputs of a task's steps to its writers. All writers work at once, and the next batch waits for the slowest.
 import { upstream } from '../../job/graph/topology.js';
-import type { Batch } from '../../plugin/batch.js';
+import { type Batch, selectChanges } from '../../plugin/batch.js';
 import type { Overflow } from '../../plugin/columns.js';
 import { SyncError } from '../../plugin/errors.js';
 import { addTo } from '../../plugin/state/collector.js';
@@ -44,13 +44,13 @@ export class Writers {
 
   /** Resolves once every writer has stored its part. If one fails, it still waits for the others. */
   async write(
-    rows: number,
+    read: Batch,
     outputs: StepOutputs,
     impliedDeletions: ReadonlyMap<string, TracedBatch[]>,
     facts: RowFacts,
   ): Promise<Written> {
     const written: Written = {
-      outcomes: new RowOutcomes(rows),
+      outcomes: new RowOutcomes(read.length),
       writers: {},
       converted: {},
       overflows: [],
@@ -59,9 +59,9 @@ export class Writers {
     };
     const settled = await Promise.allSettled(
       this.sinks.map(async (open) => {
-        for (const { batch } of impliedDeletions.get(open.name) ?? [])
-          await writeBatch(open.sink, batch.marked({ onlyIfStored: true }));
-        await this.writeTo(open, new RowOutcomes(rows), outputs, facts, written);
+        for (const traced of impliedDeletions.get(open.name) ?? [])
+          await writeBatch(open.sink, withChangesOf(read, traced).marked({ onlyIfStored: true }));
+        await this.writeTo(open, read, outputs, facts, written);
       }),
     );
     const errors = settled.flatMap((each): unknown[] => (each.status === 'rejected' ? [each.reason] : []));
@@ -76,11 +76,12 @@ export class Writers {
 
   private async writeTo(
     { name, inputs, pluginState, sink, steps }: OpenSink,
-    outcomes: RowOutcomes,
+    read: Batch,
     outputs: StepOutputs,
     facts: RowFacts,
     written: Written,
   ): Promise<void> {
+    const outcomes = new RowOutcomes(read.length);
     const label = this.sinks.length > 1 ? name : undefined;
     for (const step of steps)
       for (const rejection of outputs.rejections.get(step)!) outcomes.markRejected(rejection, step);
@@ -99,7 +100,7 @@ export class Writers {
         overflows = [],
         warnings = [],
         encodeTime = 0,
-      } = await writeBatch(sink, traced.batch);
+      } = await writeBatch(sink, withChangesOf(read, traced));
       outcomes.markStored(traced);
       for (const each of rejections) outcomes.markRejected({ ...each, row: traced.origin(each.row) }, label);
       for (const [what, count] of Object.entries(converted))
@@ -112,6 +113,13 @@ export class Writers {
     written.writers[name] = outcomes.counts;
     written.outcomes.merge(outcomes);
   }
+}
+
+/** Steps make new batches, so each row gets the change of the document that it came from. */
+function withChangesOf({ changes }: Batch, traced: TracedBatch): Batch {
+  if (!changes) return traced.batch;
+  const origins = traced.batch.offsets.map((_, row) => traced.origin(row));
+  return traced.batch.withChanges(selectChanges(changes, origins));
 }
 
 /** Deletes the rows that are flagged, and stores the others. A batch has each key once, so the order does not matter. */

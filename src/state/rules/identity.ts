@@ -22,6 +22,7 @@ type Table = Pick<
   | 'expires'
   | 'stateful'
   | 'holdsOldRows'
+  | 'keepsHistory'
   | 'formerInstances'
 > &
   Pick<DestinationRecord, 'hiding' | 'purge'>;
@@ -264,7 +265,7 @@ function writerAddedFinding({ endpoint }: Table, adopt: boolean): Finding {
 /** Replaces the state's records of the destinations. With `backfills`, the new ones are marked for a backfill. */
 function recordTables(state: StreamState, tables: MatchedTable[], backfills: boolean): StreamState {
   const destinations = tables.map(
-    ({ endpoint, mapping, hiding, purge, empty, rowLabel, saved }): DestinationRecord => ({
+    ({ endpoint, mapping, hiding, purge, empty, rowLabel, keepsHistory, saved }): DestinationRecord => ({
       endpoint,
       mapping,
       hiding,
@@ -276,6 +277,7 @@ function recordTables(state: StreamState, tables: MatchedTable[], backfills: boo
       audit: saved?.audit,
       populated: !empty,
       ...(rowLabel !== undefined && { rowLabel }),
+      ...(keepsHistory && { keepsHistory }),
       ...(backfills && (!saved || saved.needsBackfill) && { needsBackfill: true }),
     }),
   );

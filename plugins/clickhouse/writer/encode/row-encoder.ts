@@ -1,4 +1,5 @@
 import type { Batch, Overflow, Rejection } from '../../../../src/plugin/index.js';
+import { Hash } from '../../../common/bson/hash.js';
 import { Output } from '../../../common/bson/output.js';
 import { BsonView, isBlank, MalformedBson, Type, TYPE_ALIASES } from '../../../common/bson/view.js';
 import { countConversions } from '../../../common/convert/loss.js';
@@ -16,7 +17,7 @@ import {
   type RowRecord,
   type ValueWriter,
 } from './column-writer.js';
-import { appending, type Write } from './encode.js';
+import { appending } from './encode.js';
 import { type OnExtra, writeExtra } from './extra-column.js';
 import { FieldTree } from './field-tree.js';
 import { ItemColumns } from './item-columns.js';
@@ -60,6 +61,23 @@ const EMPTY_EXTRA = textValue('{}');
 /** Measuring the body visits every column, so it is not done after each row. */
 const MEASURED_EVERY = 32;
 
+/** Appends the value of a column that Tidemark fills itself. `source` is a view of the batch's bytes. */
+type OwnWriter = (out: Output, source: BsonView, batch: Batch, row: number) => void;
+
+function changeWriter({ value }: Extract<LayoutColumn, { role: 'change' }>): OwnWriter {
+  if (value !== 'hash') {
+    return (out, _, { changes }, row) => {
+      out.float64(changes?.[value][row] ?? NaN);
+    };
+  }
+  const hash = new Hash();
+  return (out, source, { offsets }, row) => {
+    hash.reset().add(source.view, offsets[row]!, source.documentEnd(offsets[row]!)).finish();
+    out.integer(hash.low, 4);
+    out.integer(hash.high, 4);
+  };
+}
+
 type Outcomes = Pick<EncodedPart, 'rejections' | 'converted'> & {
   groups: Map<string, RowGroup>;
   overflows: Map<string, Overflow>;
@@ -77,7 +95,7 @@ export class RowEncoder {
   private readonly columns: LayoutColumn[];
   private readonly writers: ValueWriter[] = [];
   private readonly arrays = new Map<string, ItemColumns>();
-  private readonly ownWriters: Write[] = [];
+  private readonly ownWriters: OwnWriter[] = [];
   private readonly body: Body;
   /** Where the row being written starts in each column's output. */
   private readonly rowStarts: Uint32Array;
@@ -123,7 +141,7 @@ export class RowEncoder {
     this.body.clear();
 
     const outcomes: Outcomes = { groups: new Map(), overflows: new Map(), rejections: [], converted: {} };
-    const end = this.writeRows(source, batch.offsets, part, onExtra, outcomes);
+    const end = this.writeRows(source, batch, part, onExtra, outcomes);
     const groups = [...outcomes.groups.values()].filter(({ rows }) => rows.length > 0);
     return {
       ...outcomes,
@@ -145,8 +163,9 @@ export class RowEncoder {
   }
 
   /** Returns the function that writes a column which Tidemark fills itself. */
-  private ownWriter(column: Exclude<LayoutColumn, { role: 'field' }>): Write {
+  private ownWriter(column: Exclude<LayoutColumn, { role: 'field' }>): OwnWriter {
     const { tree, version, extra } = this;
+    if (column.role === 'change') return changeWriter(column);
     if (column.role === 'constant') return appending(textValue(column.value));
     if (column.role === 'keyType') {
       const field = tree.field(column.path);
@@ -172,17 +191,17 @@ export class RowEncoder {
   /** Returns the row at which it stopped. */
   private writeRows(
     source: BsonView,
-    offsets: Uint32Array,
+    batch: Batch,
     { start, bytes }: BatchPart,
     onExtra: OnExtra,
     outcomes: Outcomes,
   ): number {
     const { converted, omitted, overflowed } = this.record;
     const complete = this.groupWithout([], outcomes.groups);
-    for (let row = start; row < offsets.length; row++) {
+    for (let row = start; row < batch.length; row++) {
       if ((row - start) % MEASURED_EVERY === 0 && this.body.size() > bytes) return row;
       try {
-        this.writeRow(source, offsets[row]!, onExtra);
+        this.writeRow(source, batch, row, onExtra);
         (omitted.length === 0 ? complete : this.groupWithout(omitted, outcomes.groups)).rows.push(row);
         countConversions(outcomes.converted, converted);
         if (overflowed.length > 0) addOverflows(outcomes.overflows, overflowed, row);
@@ -193,11 +212,12 @@ export class RowEncoder {
       }
       if (converted.length + omitted.length > 0) converted.length = omitted.length = overflowed.length = 0;
     }
-    return offsets.length;
+    return batch.length;
   }
 
   /** Writes the whole row, or none of it. */
-  private writeRow(source: BsonView, start: number, onExtra: OnExtra): void {
+  private writeRow(source: BsonView, batch: Batch, row: number, onExtra: OnExtra): void {
+    const start = batch.offsets[row]!;
     const { tree, writers, rowStarts, extra } = this;
     const { outputs } = this.body;
     if (tree.overflowed.size > 0) tree.overflowed.clear();
@@ -215,7 +235,7 @@ export class RowEncoder {
       while (column-- > 0) outputs[column]!.length = rowStarts[column]!;
       throw error;
     }
-    for (const write of this.ownWriters) write(outputs[column++]!);
+    for (const write of this.ownWriters) write(outputs[column++]!, source, batch, row);
   }
 
   private groupWithout(omitted: string[], groups: Map<string, RowGroup>): RowGroup {

@@ -37,7 +37,16 @@ export const IS_CLOSED = `${SLOT} != ${LAST_SLOT}`;
 const historyMetadata = z.object({
   /** The name by which people query the table, without its database. */
   historyOf: z.string(),
+  /** On the storage table, the job that has set its TTL, and that TTL in seconds. */
+  job: z.string().optional(),
+  ttl: z.number().optional(),
 });
+
+export type HistoryMetadata = z.output<typeof historyMetadata>;
+
+export function parseHistoryMetadata(comment: string): HistoryMetadata | undefined {
+  return parseComment(comment, historyMetadata);
+}
 
 /** `name` is the name by which people query the table. */
 export function historyNames(name: TableName): { view: TableName; storage: TableName } {
@@ -47,7 +56,7 @@ export function historyNames(name: TableName): { view: TableName; storage: Table
 
 /** Whether a table or a view was made for the history of the table with this name. */
 export function isHistoryOf({ comment }: Pick<Table, 'comment'>, { name }: TableName): boolean {
-  return parseComment(comment, historyMetadata)?.historyOf === name;
+  return parseHistoryMetadata(comment)?.historyOf === name;
 }
 
 /** Finds the table that stores the history, also if the job no longer says `history`. */

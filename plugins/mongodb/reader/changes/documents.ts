@@ -48,6 +48,16 @@ function checkIdsAreUsable({ name }: Collection, keys: Batch): void {
     });
 }
 
+/** Returns a function that gives each document of a batch the time of its last event among these. */
+function eventTimes(events: ChangeEvent[]): (batch: Batch) => Batch {
+  const latest = new Map(events.map(({ key, time }) => [encodeKey(key), time]));
+  return (batch) => {
+    const keys = ID_KEY.extract(batch);
+    const times = Float64Array.from(keys.offsets, (_, row) => latest.get(encodeKey(keys.document(row))) ?? NaN);
+    return batch.withChanges({ times, revisions: times });
+  };
+}
+
 export async function* changedDocuments(
   collection: Collection,
   request: ChangeRequest,
@@ -57,12 +67,13 @@ export async function* changedDocuments(
     if (page.events.length > 0) {
       const keys = toBatch(distinctKeys(page.events));
       checkIdsAreUsable(collection, keys);
+      const withTimes = request.wantsTimes ? eventTimes(page.events) : (batch: Batch): Batch => batch;
       // Deletions go first. If 1 was deleted and Long(1) inserted, they share a row, and the live one must win.
       const gone = await findDeletedKeys(collection, page);
-      if (gone.length > 0) yield gone.deleting(() => true);
+      if (gone.length > 0) yield withTimes(gone.deleting(() => true));
       const options = { after: page.readPoint, sizing: batchSizing(undefined, request.batchLimit) };
       for await (const found of lookup(collection, keys, projection, options))
-        yield ID_KEY.keepLastOfEach(found);
+        yield withTimes(ID_KEY.keepLastOfEach(found));
     }
     yield Batch.from([], { position: page.token });
   }

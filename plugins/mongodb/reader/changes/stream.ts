@@ -13,6 +13,8 @@ export interface ChangeEvent {
   operation: 'insert' | 'update' | 'replace' | 'delete';
   /** A document of the `_id` alone. */
   key: Buffer;
+  /** In epoch milliseconds. Servers before 6.0 give whole seconds. */
+  time: number;
 }
 
 /** The events of one reply. */
@@ -34,6 +36,8 @@ const ENDINGS: Partial<Record<string, string>> = {
 const OPERATION = encodePath('operationType');
 /** On a sharded collection, `documentKey` also holds the shard key. */
 const KEY = encodePath('documentKey', '_id');
+const WALL_TIME = encodePath('wallTime');
+const CLUSTER_TIME = encodePath('clusterTime');
 
 /** How long the server may wait for more events, in milliseconds. It waits long only after an empty reply. */
 const WAIT = { brief: 1, long: 250 };
@@ -48,7 +52,8 @@ function openStream(
     ? { resumeAfter: { _data: resume } }
     : { startAtOperationTime: new Timestamp({ t: at.t, i: at.i + 1 }) };
   // An event without its document always fits in a reply.
-  const pipeline = [{ $changeStream: start }, { $project: { operationType: 1, documentKey: 1 } }];
+  const fields = { operationType: 1, documentKey: 1, wallTime: 1, clusterTime: 1 };
+  const pipeline = [{ $changeStream: start }, { $project: fields }];
   // The server waits until the current time is safe from a rollback, and idle shards have caught up with it.
   const readConcern = { level: 'majority', afterClusterTime: now.operationTime };
   const command = { aggregate: name, pipeline, cursor: { batchSize }, readConcern };
@@ -82,6 +87,12 @@ export async function currentToken(collection: Collection): Promise<Token> {
   return formatToken(collection, position);
 }
 
+function eventTime(walker: Walker, start: number): number {
+  if (walker.find(start, WALL_TIME)) return Number(walker.source.int64(walker.at));
+  // The upper half of a Timestamp holds its seconds.
+  return walker.find(start, CLUSTER_TIME) ? walker.source.view.getUint32(walker.at + 4, true) * 1000 : NaN;
+}
+
 function parseEvents({ name }: Collection, batch: Batch): ChangeEvent[] {
   const walker = new Walker(new BsonView(batch.bytes));
   return Array.from(batch.offsets, (start) => {
@@ -89,7 +100,8 @@ function parseEvents({ name }: Collection, batch: Batch): ChangeEvent[] {
     const operation = walker.source.string(walker.at);
     if (!OPERATIONS.has(operation) || !walker.find(start, KEY))
       throw historyLost(`${name} ${ENDINGS[operation] ?? `had a \`${operation}\` event`}.`);
-    return { operation: operation as ChangeEvent['operation'], key: buildDocument([walker.element]) };
+    const key = buildDocument([walker.element]);
+    return { operation: operation as ChangeEvent['operation'], key, time: eventTime(walker, start) };
   });
 }
 

@@ -41,7 +41,7 @@ export interface TargetHiding {
 
 export function describeHiding(
   source: InspectedSource,
-  { node: writer, shape, destination }: Target,
+  { node: writer, shape, destination }: Pick<Target, 'node' | 'shape'> & { destination: Partial<Target['destination']> },
   salt = NEW_SALT,
 ): TargetHiding {
   const { pipeline, stream } = source;

@@ -1,0 +1,165 @@
+// The coordinator's side of a history: it prepares the storage table and the view, and aligns the states with the table.
+import { z } from 'zod';
+import { type Finding, jsonHash } from '../../../../src/plugin/index.js';
+import { formatComment, parseComment } from '../../../common/write/created-tables.js';
+import { columnNamed, namesOf, readTable, type Table } from '../../sql/catalog.js';
+import { identifier, literal, qualified } from '../../sql/quote.js';
+import type { HistoryLayout, Layout } from '../layout.js';
+import { buildLayout, mappingId } from '../schema/build-layout.js';
+import { alterTable } from '../schema/ddl.js';
+import { createScriptRunner } from '../scripts.js';
+import { inputsOf, isRepeatable } from '../table/defaults.js';
+import type { Target } from '../target.js';
+import { Alignment } from './align.js';
+import { checkHistory, checkHistoryGrants } from './checks.js';
+import { valueColumns } from './columns.js';
+import { formerColumns } from './definition.js';
+import { findHistoryTable, VALID_FROM } from './location.js';
+import { type FoundHistory, planSteps, readHistory, updateSchema } from './schema.js';
+import type { LayoutWithHistory } from './statement.js';
+
+const MARK_PREFIX = 'tidemark-aligned ';
+
+/** What a stream's last states have been aligned with. The comment of `_valid_from` holds one for each stream. */
+const markSchema = z.object({
+  /** The UUID of the table. */
+  table: z.string().nullable(),
+  /** A hash of the names of the columns that only the history has. A new one has taken values from the last states. */
+  former: z.string(),
+  /** Set until the states of the documents without a row have been ended. */
+  isUnfinished: z.boolean().optional(),
+});
+
+type Mark = z.output<typeof markSchema>;
+
+const asUInt64 = (hash: string): string => BigInt(`0x${hash}`).toString();
+
+function parseMarks(history: Table): Record<string, Mark> {
+  const comment = columnNamed(history, VALID_FROM)?.comment ?? '';
+  return parseComment(comment, z.record(z.string(), markSchema), MARK_PREFIX) ?? {};
+}
+
+function describeDefaults(table: Table): HistoryLayout['defaults'] {
+  const withDefault = valueColumns(table).filter(({ defaultExpression }) => defaultExpression !== '');
+  return inputsOf(namesOf(withDefault).map(identifier).join(', '), table).map((column) => {
+    const type = literal(column.type);
+    const sql = `CAST(${column.defaultExpression || `defaultValueOfTypeName(${type})`}, ${type})`;
+    return { name: column.name, sql, isRepeatable: isRepeatable(column, table) };
+  });
+}
+
+function describeHistory(history: Table, table: Table, target: Target): HistoryLayout {
+  const outline = ({ name, type }: Table['columns'][number]): HistoryLayout['columns'][number] => ({ name, type });
+  const mapping = mappingId(table, target);
+  return {
+    table: qualified(history),
+    uuid: history.uuid,
+    columns: valueColumns(history).map(outline),
+    defaults: describeDefaults(table),
+    steps: asUInt64(target.request.history?.stepsFor(target.endpointOf(table)) ?? '0'),
+    mapping: {
+      alone: asUInt64(mapping),
+      withColumns: asUInt64(jsonHash([mapping, target.fieldColumns(table).map(outline)])),
+    },
+  };
+}
+
+const outlineOf = (history: Table): string =>
+  jsonHash(valueColumns(history).map(({ name, type, metadata }) => [name, type, metadata?.shape]));
+
+export class HistoryKeeper {
+  /** The history as it was last read, and the layout that goes with it. */
+  private current: { history: Table; layout: LayoutWithHistory } | undefined;
+
+  constructor(
+    private readonly target: Target,
+    /** What the inspection has found. */
+    private readonly inspected: FoundHistory,
+  ) {}
+
+  /** Makes the history ready for the rows of `table`. In a dry run it changes nothing, and sinks get no history. */
+  async update(table: Table, tableLayout: Layout): Promise<HistoryLayout | undefined> {
+    const { target, inspected } = this;
+    if (target.request.dryRun) return undefined;
+    const isFirst = this.current === undefined;
+    // An idle run asks the server nothing here.
+    const isReady = isFirst && planSteps(inspected, table, target).length === 0;
+    const history = isReady ? inspected.storage! : await updateSchema(table, target);
+    const layout = { ...tableLayout, history: describeHistory(history, table, target) };
+
+    const saved = parseMarks(history)[this.label(table)];
+    const wanted = { table: table.uuid, former: jsonHash(namesOf(formerColumns(history, table))) };
+    const fits = saved?.table === wanted.table && saved.former === wanted.former;
+    const mayLackRows =
+      isFirst && (!target.request.history?.hadHistory(target.endpointOf(table)) || (history.hasNoRows && !table.hasNoRows));
+    if (fits && !mayLackRows) {
+      this.current = { history, layout };
+      return layout.history;
+    }
+
+    // A table that has replaced another one was loaded by the job as it is now.
+    const isLoadedNow =
+      (saved !== undefined && saved.table !== wanted.table) ||
+      target.request.history?.hadMapping(target.endpointOf(table), mappingId(table, target));
+    const ofRows = isLoadedNow ? layout : { ...layout, history: { ...layout.history, steps: '0' } };
+    const before = this.current?.history ?? inspected.storage;
+    await new Alignment(table, target, ofRows).recordRows({
+      skips: fits ? 'sameVersion' : undefined,
+      isRemapped: !fits && before !== undefined && outlineOf(before) !== outlineOf(history),
+    });
+    const isUnfinished = !history.hasNoRows || undefined;
+    this.current = { history: await this.saveMark(table, history, { ...wanted, isUnfinished }), layout };
+    return layout.history;
+  }
+
+  /** See `Destination.finishHistory`. */
+  async finish(table: Table): Promise<void> {
+    const { target, current } = this;
+    if (!current) return;
+    const mark = parseMarks(current.history)[this.label(table)];
+    const { destructiveStatement } = createScriptRunner(target, table, target.request.preSql ?? []);
+    if (!mark?.isUnfinished && !destructiveStatement) return;
+    await new Alignment(table, target, current.layout).endMissing();
+    if (mark?.isUnfinished)
+      current.history = await this.saveMark(table, current.history, { ...mark, isUnfinished: undefined });
+  }
+
+  /** The label of the stream that created the table stays empty when a second stream joins. */
+  private label(table: Table): string {
+    return this.target.rowLabel(table);
+  }
+
+  /** If two jobs save at once, one mark is lost. That job then aligns once more, which changes nothing. */
+  private async saveMark(table: Table, known: Table, mark: Mark): Promise<Table> {
+    const { target } = this;
+    const history = (await readTable(target.server, known)) ?? known;
+    const comment = formatComment({ ...parseMarks(history), [this.label(table)]: mark }, MARK_PREFIX);
+    const column = { ...columnNamed(history, VALID_FROM)!, comment };
+    await target.server.sendLong(alterTable(history, [{ action: 'setComment', column }], target));
+    return { ...history, columns: history.columns.map((each) => (each.name === VALID_FROM ? column : each)) };
+  }
+}
+
+/** Changes nothing. `table` is the table as it will be once prepared. */
+export async function inspectHistory(
+  table: Table,
+  target: Target,
+): Promise<{ keeper: HistoryKeeper; findings: Finding[]; statements: string[] }> {
+  const found = await readHistory(target);
+  const findings = checkHistory(found, table, target);
+  const statements = findings.length > 0 ? [] : planSteps(found, table, target).map(({ statement }) => statement);
+  if (target.request.thorough || statements.length > 0) findings.push(...(await checkHistoryGrants(table, target)));
+  return { keeper: new HistoryKeeper(target, found), findings, statements };
+}
+
+/**
+ * Aligns the history with a table that has all of the stream's rows, such as the one that a rebuild has swapped in.
+ * `target` must be the stream at that table, under the name that people query. It is safe to repeat, and does nothing
+ * for a job without `history`. If it is not called, the next run does the same.
+ */
+export async function alignHistory(table: Table, target: Target): Promise<void> {
+  if (!target.options.history || !(await findHistoryTable(target))) return;
+  const keeper = new HistoryKeeper(target, await readHistory(target));
+  await keeper.update(table, await buildLayout(table, target));
+  await keeper.finish(table);
+}
