@@ -2,6 +2,7 @@ import { audit } from './audit.js';
 import { changes } from './changes.js';
 import { codecs } from './codecs.js';
 import { follow } from './follow.js';
+import { history } from './history.js';
 import { idle } from './idle.js';
 import { load } from './load.js';
 import { rebuild } from './rebuild.js';
@@ -29,5 +30,6 @@ export const SCENARIOS = {
   temporal,
   subdocuments,
   codecs,
+  history,
   'state-export': stateExport,
 };

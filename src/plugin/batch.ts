@@ -117,7 +117,13 @@ export class Batch {
   /** The same rows, with those that pass `test` flagged as deleted too. */
   deleting(test: (row: number) => boolean): Batch {
     const flags = new Uint8Array(this.length).map((_, row) => Number(this.deleted?.[row] === 1 || test(row)));
-    return new Batch(this.bytes, this.offsets, this.marks, flags.includes(1) ? flags : undefined, this.changes);
+    return new Batch(
+      this.bytes,
+      this.offsets,
+      this.marks,
+      flags.includes(1) ? flags : undefined,
+      this.changes,
+    );
   }
 
   split(): { kept: Batch; deleted: Batch } {

@@ -134,8 +134,8 @@ export interface HistoryLayout {
   table: string;
   /** It makes the layout another one when that table has been created again. */
   uuid: string | null;
-  /** The columns that hold values of documents, keys or labels. */
-  columns: { name: string; type: string }[];
+  /** The columns that hold values of documents, keys or labels. One may be Nullable only in the history. */
+  columns: { name: string; type: string; addsNullable?: boolean }[];
   /** The SQL that computes the table's columns with a DEFAULT, and the columns that those depend on. */
   defaults: { name: string; sql: string; isRepeatable: boolean }[];
   /** A UInt64 for `HistoryFacts.stepsFor`. */

@@ -110,7 +110,8 @@ export class ClickHouseSink implements Sink {
   private async store(batch: Batch, encoded: EncodedPart, refused: Rejection[]): Promise<boolean> {
     if (!this.history) return this.send(batch, encoded, refused);
     const rows = encoded.groups.flatMap((group) => group.rows);
-    const isRecorded = this.context.run.kind === 'keys' && (await this.history.writeAhead(batch.select(rows)));
+    const isRecorded =
+      this.context.run.kind === 'keys' && (await this.history.writeAhead(batch.select(rows)));
     const { length } = refused;
     if (!(await this.send(batch, encoded, refused))) return false;
     const left = new Set(refused.slice(length).map(({ row }) => row));

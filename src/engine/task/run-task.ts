@@ -83,7 +83,11 @@ function readInput(
   const decode = (texts: string[]): Batch => Batch.from(texts.map((text) => Buffer.from(text, 'base64')));
   if ('range' in input) return reader.read(stream, { ...input, ...selection }, context);
   if ('until' in input) {
-    const changes = reader.changes!.documents(stream, { ...input, ...selection, wantsTimes: history !== undefined });
+    const changes = reader.changes!.documents(stream, {
+      ...input,
+      ...selection,
+      wantsTimes: history !== undefined,
+    });
     return deletes?.hard === 'keep' ? withoutDeletions(changes) : changes;
   }
   if ('deleted' in input) return [decode(input.deleted).deleting(() => true)];

@@ -6,7 +6,13 @@ import { identifier, identifierList, literal } from '../../sql/quote.js';
 import { removesRows } from '../../sql/ttl.js';
 import type { Target } from '../target.js';
 import { valueColumns } from './columns.js';
-import { type IncomingRows, lastSlots, type LayoutWithHistory, recordStatement, statementSettings } from './statement.js';
+import {
+  type IncomingRows,
+  lastSlots,
+  type LayoutWithHistory,
+  recordStatement,
+  statementSettings,
+} from './statement.js';
 
 /** The server holds the last states of one slice in memory. */
 const ROWS_PER_SLICE = 250_000;
@@ -59,7 +65,14 @@ export class Alignment {
       // The statement reads the last states of a whole slice, so it is worth knowing that it has work.
       if ((await this.target.server.rows(`SELECT 1 FROM ${from} LIMIT 1`)).length === 0) continue;
       const present = layout.identity.key;
-      await this.record({ from, present, keys, version: `${VERSION} + 1`, readAt: String(Date.now()), isDeletion: true });
+      await this.record({
+        from,
+        present,
+        keys,
+        version: `${VERSION} + 1`,
+        readAt: String(Date.now()),
+        isDeletion: true,
+      });
     }
   }
 
@@ -85,7 +98,9 @@ export class Alignment {
     const { name = '', type = '' } = target.fieldColumns(table).find(holdsCursor) ?? {};
     if (/^(Nullable\()?DateTime64\([3-9]/.test(type))
       return { time: `ifNull(toFloat64(toUnixTimestamp64Milli(${identifier(name)})), nan)` };
-    return /^(Nullable\()?U?Int/.test(type) ? { revision: `ifNull(toFloat64(${identifier(name)}), nan)` } : {};
+    return /^(Nullable\()?U?Int/.test(type)
+      ? { revision: `ifNull(toFloat64(${identifier(name)}), nan)` }
+      : {};
   }
 
   /** Divides the keys of the table or of its history into ranges of their first column. No rows give no slice. */
@@ -105,7 +120,9 @@ export class Alignment {
     );
     const bounds = found.map(({ _tm_bound: hex }) => `CAST(unhex(${literal(hex)}), ${literal(type)})`);
     return [undefined, ...bounds].map((from, index) =>
-      [from && `${column} >= ${from}`, bounds[index] && `${column} < ${bounds[index]}`].filter(Boolean).join(' AND '),
+      [from && `${column} >= ${from}`, bounds[index] && `${column} < ${bounds[index]}`]
+        .filter(Boolean)
+        .join(' AND '),
     );
   }
 }

@@ -29,10 +29,14 @@ function findObstacle(table: Table, target: Target): [why: string, fix: string] 
   if (target.stream.key.length === 0)
     return ['the stream has no key, so its rows belong to no document', 'Give the reader a `key`'];
   if (target.options.cluster !== undefined || /^(Replicated|Distributed)/.test(table.engine))
-    return ['it is on a cluster, where a write may not see the one before it', 'Write to a table on one server'];
+    return [
+      'it is on a cluster, where a write may not see the one before it',
+      'Write to a table on one server',
+    ];
   const hazard = matchHazard(table, target);
   if (hazard) return [hazard, 'Let Tidemark create a table for this stream'];
-  const isVersioned = replacingColumns(table).version === VERSION && columnNamed(table, VERSION)?.type === 'UInt64';
+  const isVersioned =
+    replacingColumns(table).version === VERSION && columnNamed(table, VERSION)?.type === 'UInt64';
   if (isVersioned && !keyCollision(table, target)) return undefined;
   return [
     'it does not keep the newest row of each document',
@@ -113,7 +117,11 @@ const HISTORY_RULES: Rule<HistoryState>[] = [
   },
 ];
 
-export function checkHistory(found: Pick<HistoryState, 'storage' | 'view'>, table: Table, target: Target): Finding[] {
+export function checkHistory(
+  found: Pick<HistoryState, 'storage' | 'view'>,
+  table: Table,
+  target: Target,
+): Finding[] {
   return applyRules(HISTORY_RULES, { ...found, table, target });
 }
 

@@ -1,6 +1,7 @@
 // The columns of a history's storage table.
 import { type Column, isOwnColumn, newColumn, type Table } from '../../sql/catalog.js';
 import { DELETED, VERSION } from '../../sql/column-names.js';
+import { isComposite, tryParseType } from '../../sql/types.js';
 import { inputsOf, isReadWrite, isVolatile } from '../table/defaults.js';
 import { SLOT, VALID_FROM, VALID_TO } from './location.js';
 
@@ -50,4 +51,11 @@ export function historyColumn(column: Column, table: Table): Column {
     ...newColumn(name, type, isOwnColumn(column) ? undefined : metadata),
     ...(defaultExpression && isConstant && { defaultKind: 'DEFAULT', defaultExpression }),
   };
+}
+
+/** Returns the type as it is if it can hold a NULL already, or cannot be made to. */
+export function nullableType(type: string): string {
+  const parsed = tryParseType(type);
+  if (!parsed || parsed.kind === 'nullable' || parsed.kind === 'json' || isComposite(parsed)) return type;
+  return type.startsWith('LowCardinality(') ? `${type.replace('(', '(Nullable(')})` : `Nullable(${type})`;
 }

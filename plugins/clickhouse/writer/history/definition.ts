@@ -80,9 +80,10 @@ export function defineHistoryView(history: Table, table: Table, target: Target):
   const current = queriedColumns(table).filter(({ stored }) => valueColumns(table).includes(stored));
   const shown = [
     ...current.map(({ name, stored }) => ({ name, stored: columnNamed(history, stored.name) ?? stored })),
-    ...[...formerColumns(history, table), ...[VALID_FROM, VALID_TO].map((name) => columnNamed(history, name)!)].map(
-      (stored) => ({ name: stored.name, stored }),
-    ),
+    ...[
+      ...formerColumns(history, table),
+      ...[VALID_FROM, VALID_TO].map((name) => columnNamed(history, name)!),
+    ].map((stored) => ({ name: stored.name, stored })),
   ];
   const list = shown.map(({ name, stored }) =>
     name === stored.name ? identifier(name) : `${identifier(stored.name)} AS ${identifier(name)}`,

@@ -12,7 +12,7 @@ import { inputsOf, isRepeatable } from '../table/defaults.js';
 import type { Target } from '../target.js';
 import { Alignment } from './align.js';
 import { checkHistory, checkHistoryGrants } from './checks.js';
-import { valueColumns } from './columns.js';
+import { nullableType, valueColumns } from './columns.js';
 import { formerColumns } from './definition.js';
 import { findHistoryTable, VALID_FROM } from './location.js';
 import { type FoundHistory, planSteps, readHistory, updateSchema } from './schema.js';
@@ -49,17 +49,25 @@ function describeDefaults(table: Table): HistoryLayout['defaults'] {
 }
 
 function describeHistory(history: Table, table: Table, target: Target): HistoryLayout {
-  const outline = ({ name, type }: Table['columns'][number]): HistoryLayout['columns'][number] => ({ name, type });
   const mapping = mappingId(table, target);
   return {
     table: qualified(history),
     uuid: history.uuid,
-    columns: valueColumns(history).map(outline),
+    columns: valueColumns(history).map(({ name, type }) => {
+      const inTable = columnNamed(table, name)?.type ?? type;
+      return {
+        name,
+        type,
+        ...(inTable !== type && nullableType(inTable) === type && { addsNullable: true }),
+      };
+    }),
     defaults: describeDefaults(table),
     steps: asUInt64(target.request.history?.stepsFor(target.endpointOf(table)) ?? '0'),
     mapping: {
       alone: asUInt64(mapping),
-      withColumns: asUInt64(jsonHash([mapping, target.fieldColumns(table).map(outline)])),
+      withColumns: asUInt64(
+        jsonHash([mapping, target.fieldColumns(table).map(({ name, type }) => [name, type])]),
+      ),
     },
   };
 }
@@ -91,7 +99,9 @@ export class HistoryKeeper {
     const wanted = { table: table.uuid, former: jsonHash(namesOf(formerColumns(history, table))) };
     const fits = saved?.table === wanted.table && saved.former === wanted.former;
     const mayLackRows =
-      isFirst && (!target.request.history?.hadHistory(target.endpointOf(table)) || (history.hasNoRows && !table.hasNoRows));
+      isFirst &&
+      (!target.request.history?.hadHistory(target.endpointOf(table)) ||
+        (history.hasNoRows && !table.hasNoRows));
     if (fits && !mayLackRows) {
       this.current = { history, layout };
       return layout.history;
@@ -147,8 +157,10 @@ export async function inspectHistory(
 ): Promise<{ keeper: HistoryKeeper; findings: Finding[]; statements: string[] }> {
   const found = await readHistory(target);
   const findings = checkHistory(found, table, target);
-  const statements = findings.length > 0 ? [] : planSteps(found, table, target).map(({ statement }) => statement);
-  if (target.request.thorough || statements.length > 0) findings.push(...(await checkHistoryGrants(table, target)));
+  const statements =
+    findings.length > 0 ? [] : planSteps(found, table, target).map(({ statement }) => statement);
+  if (target.request.thorough || statements.length > 0)
+    findings.push(...(await checkHistoryGrants(table, target)));
   return { keeper: new HistoryKeeper(target, found), findings, statements };
 }
 

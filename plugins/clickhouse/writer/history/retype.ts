@@ -11,15 +11,23 @@ import type { Target } from '../target.js';
  * becomes text first. The pattern takes in the name of a Tuple's field, since not every field need become a decimal.
  */
 export function typesOnTheWay(from: string, to: string): string[] {
-  const asText = from.replace(/((?:(?:`[^`]*`|\w+) )?(?:\w+\((?:String, )?)*)Float(?:32|64)/g, (float, before: string) => {
-    const becomesDecimal = before.includes(' ') ? to.includes(`${before}Decimal`) : to.includes('Decimal');
-    return becomesDecimal ? `${before}String` : float;
-  });
+  const asText = from.replace(
+    /((?:(?:`[^`]*`|\w+) )?(?:\w+\((?:String, )?)*)Float(?:32|64)/g,
+    (float, before: string) => {
+      const becomesDecimal = before.includes(' ') ? to.includes(`${before}Decimal`) : to.includes('Decimal');
+      return becomesDecimal ? `${before}String` : float;
+    },
+  );
   return asText === from ? [to] : [asText, to];
 }
 
 /** Whether each stored value comes back the same from the new type. */
-async function keepsValues(history: Table, column: Column, types: string[], { server }: Target): Promise<boolean> {
+async function keepsValues(
+  history: Table,
+  column: Column,
+  types: string[],
+  { server }: Target,
+): Promise<boolean> {
   // A number comes back from a time, but is not one.
   if (column.type.includes('Date') !== types.at(-1)!.includes('Date')) return false;
   const castThrough = (path: string[]): string =>
@@ -29,7 +37,9 @@ async function keepsValues(history: Table, column: Column, types: string[], { se
   const signs = (value: string): string => `countSubstrings(toString(tuple(${value})), '-')`;
   const differences = [
     `toString(tuple(${back})) != toString(tuple(${identifier(column.name)}))`,
-    ...(types.at(-1)!.includes('UInt') ? [`${signs(castThrough(types))} != ${signs(identifier(column.name))}`] : []),
+    ...(types.at(-1)!.includes('UInt')
+      ? [`${signs(castThrough(types))} != ${signs(identifier(column.name))}`]
+      : []),
   ];
   try {
     const query = `SELECT 1 FROM ${qualified(history)} WHERE ${differences.join(' OR ')} LIMIT 1`;
@@ -44,13 +54,19 @@ async function keepsValues(history: Table, column: Column, types: string[], { se
  * Returns false if the column cannot get the type. After true, the caller must read the history again, since another
  * process may have changed the column first.
  */
-export async function retype(history: Table, column: Column, wanted: Column, target: Target): Promise<boolean> {
+export async function retype(
+  history: Table,
+  column: Column,
+  wanted: Column,
+  target: Target,
+): Promise<boolean> {
   const types = typesOnTheWay(column.type, wanted.type);
   if (!(await keepsValues(history, column, types, target))) return false;
   let table = history;
   for (const type of types) {
     const alterations = [{ action: 'widen' as const, column: { ...wanted, type }, isRetyping: true }];
-    if ((await alterUnlessOutdated({ table, alterations }, target, { alter_sync: '2' })) === 'outdated') break;
+    if ((await alterUnlessOutdated({ table, alterations }, target, { alter_sync: '2' })) === 'outdated')
+      break;
     table = (await readTable(target.server, history)) ?? table;
   }
   return true;

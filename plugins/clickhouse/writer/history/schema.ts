@@ -2,15 +2,29 @@
 import { isDeepStrictEqual } from 'node:util';
 import { SyncError } from '../../../../src/plugin/index.js';
 import { formatComment } from '../../../common/write/created-tables.js';
-import { type Column, columnNamed, hasColumn, readTable, type Table } from '../../sql/catalog.js';
+import {
+  type Column,
+  columnNamed,
+  hasColumn,
+  isOwnColumn,
+  readTable,
+  type Table,
+} from '../../sql/catalog.js';
 import { displayName, identifier, literal, qualified } from '../../sql/quote.js';
 import { type Alteration, applyAlterations } from '../schema/alteration.js';
 import { alterTable, createTable } from '../schema/ddl.js';
 import type { Target } from '../target.js';
 import { createView } from '../view/definition.js';
 import { refuseIfUnusable } from './checks.js';
-import { historyColumn, valueColumns } from './columns.js';
-import { defineHistoryView, designHistory, formerColumns, identityColumns, metadataFor, ttlClause } from './definition.js';
+import { historyColumn, nullableType, valueColumns } from './columns.js';
+import {
+  defineHistoryView,
+  designHistory,
+  formerColumns,
+  identityColumns,
+  metadataFor,
+  ttlClause,
+} from './definition.js';
 import { historyNames, parseHistoryMetadata } from './location.js';
 import { retype } from './retype.js';
 
@@ -33,7 +47,10 @@ interface Step {
 
 export async function readHistory({ server, name }: Target): Promise<FoundHistory> {
   const names = historyNames(name);
-  const [storage, view] = await Promise.all([readTable(server, names.storage), readTable(server, names.view)]);
+  const [storage, view] = await Promise.all([
+    readTable(server, names.storage),
+    readTable(server, names.view),
+  ]);
   return { storage, view };
 }
 
@@ -62,10 +79,13 @@ function ttlSteps(history: Table, target: Target): Step[] {
 
 function columnSteps(history: Table, table: Table, target: Target): { steps: Step[]; after: Table } {
   const identity = identityColumns(table, target);
-  const wanted = valueColumns(table).map((column) => ({
-    ...historyColumn(column, table),
-    inSortingKey: identity.includes(column.name),
-  }));
+  const wanted = valueColumns(table).map((each): Column => {
+    const column = { ...historyColumn(each, table), inSortingKey: identity.includes(each.name) };
+    const found = columnNamed(history, column.name);
+    // Earlier states may lack a value that the table now requires, and must not get a made-up one.
+    const mayLackValues = found ? /^(LowCardinality\()?Nullable\(/.test(found.type) : !column.defaultKind;
+    return mayLackValues && !isOwnColumn(column) ? { ...column, type: nullableType(column.type) } : column;
+  });
   // A column `lines` would hide the columns `lines.sku` and `lines.qty` from ARRAY JOIN.
   const inTheWay = formerColumns(history, table).filter((former) =>
     wanted.some(({ name }) => name.startsWith(`${former.name}.`)),
@@ -78,7 +98,8 @@ function columnSteps(history: Table, table: Table, target: Target): { steps: Ste
       simple.push({ action: 'add', column });
     } else if (found.type !== column.type) {
       const run = async (): Promise<void> => {
-        if (!(await retype(history, found, column, target))) await target.server.send(setAside(history, found));
+        if (!(await retype(history, found, column, target)))
+          await target.server.send(setAside(history, found));
       };
       steps.push({ statement: alterTable(history, [{ action: 'widen', column }], target), run });
     } else if (!isDeepStrictEqual(found.metadata, column.metadata)) {
@@ -86,7 +107,13 @@ function columnSteps(history: Table, table: Table, target: Target): { steps: Ste
     }
   }
   if (simple.length > 0) steps.push({ statement: alterTable(history, simple, target) });
-  return { steps, after: applyAlterations(history, wanted.map((column) => ({ action: 'add', column }))) };
+  return {
+    steps,
+    after: applyAlterations(
+      history,
+      wanted.map((column) => ({ action: 'add', column })),
+    ),
+  };
 }
 
 /** Only the first step can be run as it is planned. The others show what will follow. */
@@ -96,7 +123,9 @@ export function planSteps({ storage, view }: FoundHistory, table: Table, target:
   const wanted = defineHistoryView(after, table, target);
   return [
     ...(storage ? [...steps, ...ttlSteps(history, target)] : [{ statement: createTable(history, target) }]),
-    ...(view?.comment === wanted.comment ? [] : [{ statement: createView(wanted, view !== undefined, undefined) }]),
+    ...(view?.comment === wanted.comment
+      ? []
+      : [{ statement: createView(wanted, view !== undefined, undefined) }]),
   ];
 }
 

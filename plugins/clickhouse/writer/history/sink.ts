@@ -7,7 +7,12 @@ import { PART_BYTES, RowEncoder } from '../encode/row-encoder.js';
 import { EXTERNAL_TABLE, keyLayout } from '../external-table.js';
 import type { Layout, LayoutColumn } from '../layout.js';
 import { CONTENT, REVISION } from './columns.js';
-import { type IncomingRows, type LayoutWithHistory, recordStatement, statementSettings } from './statement.js';
+import {
+  type IncomingRows,
+  type LayoutWithHistory,
+  recordStatement,
+  statementSettings,
+} from './statement.js';
 
 const TIME = '_tidemark_time';
 
@@ -39,7 +44,10 @@ export class HistorySink {
   }
 
   write(batch: Batch): Promise<void> {
-    return this.record(this.rows, batch, { revision: REVISION, content: this.hashesContent ? CONTENT : undefined });
+    return this.record(this.rows, batch, {
+      revision: REVISION,
+      content: this.hashesContent ? CONTENT : undefined,
+    });
   }
 
   /** Records rows that the table does not have yet, and returns true. It does not if the table may refuse one of them. */
@@ -64,7 +72,9 @@ export class HistorySink {
   }
 
   private async findConstraints(): Promise<boolean> {
-    const definition = await this.server.send(`SHOW CREATE TABLE ${this.layout.identity.table} FORMAT TSVRaw`);
+    const definition = await this.server.send(
+      `SHOW CREATE TABLE ${this.layout.identity.table} FORMAT TSVRaw`,
+    );
     return /^\s*CONSTRAINT .* CHECK /m.test(definition.toString());
   }
 

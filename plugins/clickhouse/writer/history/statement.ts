@@ -72,14 +72,18 @@ function emptyValue({ name, type }: HistoryLayout['columns'][number], arrays: re
   const empty = `defaultValueOfTypeName(${literal(type)})`;
   const [prefix, inner] = name.split('.', 2);
   const sibling = inner !== undefined && arrays.find((each) => each.startsWith(`${prefix!}.`));
-  return sibling && type.startsWith('Array(') ? `arrayResize(${empty}, length(${identifier(sibling)}))` : empty;
+  return sibling && type.startsWith('Array(')
+    ? `arrayResize(${empty}, length(${identifier(sibling)}))`
+    : empty;
 }
 
 function selectIncoming({ history, columns }: LayoutWithHistory, rows: IncomingRows): string {
   const { present, version, readAt, time = 'nan', revision = 'nan', content = '0', isDeletion } = rows;
   const computed = isDeletion ? [] : history.defaults.filter(({ name }) => !present.includes(name));
   const available = [...present, ...namesOf(computed)];
-  const arrays = namesOf(history.columns.filter(({ name, type }) => present.includes(name) && type.startsWith('Array(')));
+  const arrays = namesOf(
+    history.columns.filter(({ name, type }) => present.includes(name) && type.startsWith('Array(')),
+  );
   const values = history.columns.map((column, index) => {
     const constant = columns.find((each) => each.role === 'constant' && each.name === column.name);
     const value = available.includes(column.name)
@@ -87,7 +91,7 @@ function selectIncoming({ history, columns }: LayoutWithHistory, rows: IncomingR
       : constant?.role === 'constant'
         ? literal(constant.value)
         : emptyValue(column, arrays);
-    return `${value} AS ${NEW}${index}`;
+    return `${column.addsNullable ? `toNullable(${value})` : value} AS ${NEW}${index}`;
   });
   const aliases = computed.map(({ name, sql }) => `${sql} AS ${identifier(name)}`);
   return `${aliases.length > 0 ? `WITH ${aliases.join(', ')} ` : ''}SELECT ${values.join(', ')},
@@ -130,12 +134,16 @@ function isOtherState({ history, columns }: LayoutWithHistory, rows: IncomingRow
 function mappingOfRow(history: HistoryLayout): string {
   const { alone, withColumns } = history.mapping;
   const [extra] = aliasesOf(history, NEW, [EXTRA]);
-  return extra ? `if(${extra} = '{}', toUInt64(${alone}), toUInt64(${withColumns}))` : `toUInt64(${withColumns})`;
+  return extra
+    ? `if(${extra} = '{}', toUInt64(${alone}), toUInt64(${withColumns}))`
+    : `toUInt64(${withColumns})`;
 }
 
 function conditions({ history }: LayoutWithHistory, { present, skips }: IncomingRows): string[] {
   const types = (side: string): string =>
-    `[${aliasesOf(history, side, present).map((alias) => `toTypeName(${alias})`).join(', ')}]`;
+    `[${aliasesOf(history, side, present)
+      .map((alias) => `toTypeName(${alias})`)
+      .join(', ')}]`;
   return [
     `${NEW}version ${skips === 'sameVersion' ? '>' : '>='} ${OLD}version`,
     // Another job may have widened a column. The server would then convert the values, and could change them.
@@ -158,7 +166,10 @@ export function recordStatement(layout: LayoutWithHistory, rows: IncomingRows): 
     [VALID_TO, either(time(START), 'NULL')],
     [SLOT, either(`${OLD}from`, `toInt64(${LAST_SLOT})`)],
     [CONTENT, either('0', `${NEW}content`)],
-    [REVISION, either('nan', rows.isDeletion ? 'nan' : `if(${keepsRevision}, ${OLD}revision, ${NEW}revision)`)],
+    [
+      REVISION,
+      either('nan', rows.isDeletion ? 'nan' : `if(${keepsRevision}, ${OLD}revision, ${NEW}revision)`),
+    ],
     [STEPS, `toUInt64(${history.steps})`],
     [MAPPING, mappingOfRow(history)],
     [VERSION, `${NEW}version`],

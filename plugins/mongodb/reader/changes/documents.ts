@@ -53,7 +53,10 @@ function eventTimes(events: ChangeEvent[]): (batch: Batch) => Batch {
   const latest = new Map(events.map(({ key, time }) => [encodeKey(key), time]));
   return (batch) => {
     const keys = ID_KEY.extract(batch);
-    const times = Float64Array.from(keys.offsets, (_, row) => latest.get(encodeKey(keys.document(row))) ?? NaN);
+    const times = Float64Array.from(
+      keys.offsets,
+      (_, row) => latest.get(encodeKey(keys.document(row))) ?? NaN,
+    );
     return batch.withChanges({ times, revisions: times });
   };
 }

@@ -88,7 +88,7 @@ export async function currentToken(collection: Collection): Promise<Token> {
 }
 
 function eventTime(walker: Walker, start: number): number {
-  if (walker.find(start, WALL_TIME)) return Number(walker.source.int64(walker.at));
+  if (walker.find(start, WALL_TIME)) return walker.source.int64(walker.at);
   // The upper half of a Timestamp holds its seconds.
   return walker.find(start, CLUSTER_TIME) ? walker.source.view.getUint32(walker.at + 4, true) * 1000 : NaN;
 }

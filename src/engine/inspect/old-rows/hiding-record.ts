@@ -41,7 +41,11 @@ export interface TargetHiding {
 
 export function describeHiding(
   source: InspectedSource,
-  { node: writer, shape, destination }: Pick<Target, 'node' | 'shape'> & { destination: Partial<Target['destination']> },
+  {
+    node: writer,
+    shape,
+    destination,
+  }: Pick<Target, 'node' | 'shape'> & { destination: Partial<Target['destination']> },
   salt = NEW_SALT,
 ): TargetHiding {
   const { pipeline, stream } = source;

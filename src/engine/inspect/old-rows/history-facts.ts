@@ -26,6 +26,8 @@ export function historyFacts(
     },
     hadMapping: (endpoint, mapping) => lastRecord(endpoint)?.mapping === mapping + steps(),
     hadHistory: (endpoint) =>
-      source.saved.state.destinations.some((each) => each.keepsHistory && isSameEndpoint(each.endpoint, endpoint)),
+      source.saved.state.destinations.some(
+        (each) => each.keepsHistory && isSameEndpoint(each.endpoint, endpoint),
+      ),
   };
 }
