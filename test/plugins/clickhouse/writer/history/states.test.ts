@@ -126,8 +126,8 @@ test('a change stream gives the time of the event, also for a delete, after whic
 
 test('a soft delete ends the state at its cursor value, and a hard one when it is found', async () => {
   const s = await scenario();
-  await seed(s, [order(1, 'A', 1), order(2, 'A', 1), order(3, 'A', 1, { gone: true })]);
-  const job = historyJob(s, { deletes: { field: 'gone', equals: true, hard: 'mirror', maxShare: '100%' } });
+  await seed(s, [order(1, 'A', 1), order(2, 'A', 1), order(3, 'A', 1, { gone: true }), order(4, 'A', 1)]);
+  const job = historyJob(s, { deletes: { field: 'gone', equals: true, hard: 'mirror' } });
   await succeed(s, job);
   await change(s, 1, { gone: true, updateDate: hour(2) });
   await remove(s, 2);
@@ -140,6 +140,7 @@ test('a soft delete ends the state at its cursor value, and a hard one when it i
     [1, 'A', 1, 2],
     [1, 'A', 3, null],
     [2, 'A', 1, 'read'],
+    [4, 'A', 1, null],
   ]);
 });
 
