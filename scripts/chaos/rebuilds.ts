@@ -30,7 +30,9 @@ const FAULTS = [
 const UNTOUCHED = 100;
 const UNDO_ONE_IN = 3;
 /** About as many requests as a whole rebuild and the runs beside it make. */
-const MOST_REQUESTS = 300;
+const MOST_REQUESTS = 600;
+const MOST_STATEMENTS = 5;
+const MOST_DELAY = 30;
 const MOST_LISTED = 10;
 const CHANGES_A_TABLE = /^\s*(CREATE|ALTER|RENAME|EXCHANGE|DROP)\b/;
 
@@ -47,14 +49,20 @@ export async function runRebuildChaos(options: RebuildChaosOptions, log: (line: 
   const violations: string[] = [];
   const violated = (text: string) => void (violations.length < MOST_LISTED && violations.push(text));
 
-  let onRequest: (() => void) | undefined;
+  let onRequest: ((query: string) => void) | undefined;
   let repliesToLose = 0;
   rig.clickhouseProxy.on(({ query }) => {
-    onRequest?.();
+    onRequest?.(query);
     return CHANGES_A_TABLE.test(query) && repliesToLose > 0 && repliesToLose-- > 0 && dropReply;
   });
-  const afterRequests = (count: number) =>
-    new Promise<void>((resolve) => (onRequest = () => void (--count === 0 && resolve())));
+  /** Half of the faults are aimed at the few statements that create and swap the tables. */
+  function nextMoment() {
+    const isAimed = random.below(2) === 0;
+    let left = 1 + random.below(isAimed ? MOST_STATEMENTS : MOST_REQUESTS);
+    return new Promise<void>((resolve) => {
+      onRequest = (query) => void ((!isAimed || CHANGES_A_TABLE.test(query)) && --left === 0 && resolve());
+    }).then(() => sleep(random.below(MOST_DELAY)));
+  }
 
   let run: Run | undefined;
   let isEnding = false;
@@ -95,7 +103,7 @@ export async function runRebuildChaos(options: RebuildChaosOptions, log: (line: 
         lostReply: () => repliesToLose++,
       };
       while (killCount() < kills) {
-        if (await Promise.race([rebuild.done, afterRequests(1 + random.below(MOST_REQUESTS))])) break;
+        if (await Promise.race([rebuild.done, nextMoment()])) break;
         const fault = random.pick(FAULTS);
         faults[fault]++;
         await strikes[fault]();
@@ -105,7 +113,7 @@ export async function runRebuildChaos(options: RebuildChaosOptions, log: (line: 
       noteStart();
       log(`rebuild ${flags.join(' ')}: ${signal ?? `exit ${status}`}; ${killCount()} of ${kills} kills`);
       // A command gives its first contact only a few seconds, which a restart of a server may outlast.
-      if (signal || /Cannot reach/.test(stdout)) continue;
+      if (signal || (status === 1 && stdout.includes('Cannot reach'))) continue;
       if (status === 0) return JSON.parse(stdout);
       if (attempt === 1 || !stdout.includes('no old table'))
         violated(`A rebuild ended with ${status}: ${stdout}`);

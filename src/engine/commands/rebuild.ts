@@ -47,22 +47,23 @@ export async function rebuildTables(given: Invocation, options: RebuildOptions):
     ...given,
     // The tables in use are only inspected, so no preSql is to run around them.
     options: { ...given.options, byKeyOnly: true, wait: true },
-    observer: collectWarnings(given.observer, result.warnings),
+    observer: withoutRepeats(given.observer),
   };
+  const warnings = new Set<string>();
   await withSession(invocation, { writes: !result.dryRun }, (session) =>
-    new RebuildCommand(session, options, result).run(),
+    new RebuildCommand(session, options, result, warnings).run(),
   ).catch((error: unknown) => Object.assign(result, outcomeOf(error, stop, job.redact)));
-  return { ...result, seconds: seconds() };
+  return { ...result, seconds: seconds(), warnings: [...warnings] };
 }
 
-/** Each round inspects the streams again, and its warnings would repeat those of the round before. */
-function collectWarnings(observer: Observer, warnings: string[]): Observer {
+/** Each round inspects the streams again, and its messages would repeat those of the round before. */
+function withoutRepeats(observer: Observer): Observer {
+  const logged = new Set<string>();
   return {
     progress: observer.progress.bind(observer),
     log(level, message, fields) {
-      if (level === 'warn' && warnings.includes(message)) return;
-      if (level === 'warn') warnings.push(message);
-      observer.log(level, message, fields);
+      if (!logged.has(message)) observer.log(level, message, fields);
+      logged.add(message);
     },
   };
 }
@@ -74,6 +75,7 @@ class RebuildCommand {
     private readonly session: Session,
     private readonly options: RebuildOptions,
     private readonly result: RebuildResult,
+    private readonly warnings: Set<string>,
   ) {}
 
   async run(): Promise<void> {
@@ -105,7 +107,7 @@ class RebuildCommand {
   private async rebuild(coordinator: Coordinator, tables: NewTable[], realState: StateReader): Promise<void> {
     const wanted = tables.filter(({ rebuild }) => rebuild.stage !== 'unwanted');
     const toFill = tables.filter(needsFilling);
-    const newTables = new NewTables(coordinator, toFill);
+    const newTables = new NewTables(coordinator, toFill, this.warnings);
     if (toFill.length > 0) {
       await newTables.begin(realState);
       this.say('Loading the new tables. The old ones stay in use.');
@@ -188,8 +190,10 @@ class RebuildCommand {
     const counted = tables.map((table) => ({ ...table, counts: { loaded: 0, verified: 0, carried: 0 } }));
     this.result.tables = counted.map(describeTable);
     const warnings = findings.filter((finding) => !isFatal(finding)).map(formatProblem);
-    for (const text of [...skipped.map((why) => `${why} It is left as it is.`), ...warnings])
+    for (const text of [...skipped.map((why) => `${why} It is left as it is.`), ...warnings]) {
+      this.warnings.add(context.job.redact(text));
       context.observer.log('warn', context.job.redact(text));
+    }
     refuseIfFatal([...findings, ...checkSpace(tables.flatMap(({ rebuild }) => rebuild.space ?? []))]);
     return counted;
   }

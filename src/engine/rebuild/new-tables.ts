@@ -5,8 +5,9 @@
 import { SyncError } from '../../plugin/errors.js';
 import type { StateReader } from '../../plugin/state/store.js';
 import type { Target } from '../inspect/inspection.js';
-import { load } from '../load/synchronize.js';
+import { load, warnOfRejects } from '../load/synchronize.js';
 import type { Coordinator } from '../run/coordinator.js';
+import type { LoadStep } from '../run/load-step.js';
 import { generationAbove } from '../run/prepare-targets.js';
 import type { StreamRun } from '../run/stream-run.js';
 import { runGroups } from '../run/streams.js';
@@ -35,6 +36,19 @@ interface Written {
   table: NewTable;
 }
 
+/** These warnings ask for work that the verification does. */
+const SOLVED_WARNINGS = ['mapping-changed', 'reconcile-owed'];
+
+const QUIET_STEP: LoadStep = {
+  begin: ({ members }) =>
+    Promise.resolve(
+      members.map((each) => ({
+        ...each,
+        findings: each.findings.filter(({ rule }) => !SOLVED_WARNINGS.includes(rule)),
+      })),
+    ),
+};
+
 /** The feeds whose documents are loaded again. The rows of the others are only carried over. */
 export function loadedFeeds(tables: readonly PlannedTable[]): Feed[] {
   return tables.flatMap(({ feeds }) => feeds.filter(canLoadAgain));
@@ -48,6 +62,8 @@ export class NewTables {
   constructor(
     private readonly coordinator: Coordinator,
     private readonly tables: readonly NewTable[],
+    /** Gets the warnings of the streams, which have been logged. */
+    private readonly warnings: Set<string>,
   ) {}
 
   /** Creates the tables. A stream goes on where it stopped only if its state is about these very tables. */
@@ -104,6 +120,7 @@ export class NewTables {
         generationAbove(versions.get(table)!, target.destination.endpoint),
       );
     await load(run, { kind: 'ordinary' });
+    warnOfRejects(run);
     const { result } = run;
     for (const { target, table } of written)
       table.counts.loaded += (result.writers[target.node.name] ?? result).written;
@@ -123,7 +140,7 @@ export class NewTables {
           { writer: target.node.name, table },
         ]);
 
-    const groups = [...byLabel.keys()].map((label) => ({ labels: [label], step: {} }));
+    const groups = [...byLabel.keys()].map((label) => ({ labels: [label], step: QUIET_STEP }));
     const results = await runGroups(coordinator, groups, (run) => {
       const { label, targets } = run.inspection;
       const written = byLabel.get(label)!.map(({ writer, table }) => ({
@@ -132,8 +149,9 @@ export class NewTables {
       }));
       return work(run, written);
     });
+    const { error, warnings } = summarize(emptyRunResult(coordinator.context.job.name), results, false);
+    for (const warning of warnings) this.warnings.add(warning);
     coordinator.context.stop.throwIfAborted();
-    const { error } = summarize(emptyRunResult(coordinator.context.job.name), results, false);
     if (error !== null) throw new SyncError('permanent', error);
   }
 

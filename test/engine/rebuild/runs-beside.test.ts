@@ -26,7 +26,7 @@ test('runs of the edited job keep the old table fresh, and the new one gets all 
   expect((await tableInUse(s)).sorting_key).toBe('_id');
   held.release();
 
-  expect(await held.done).toMatchObject({ status: 0 });
+  expect(await held.done).toMatchObject({ status: 0, json: { warnings: [] } });
   expect((await tableInUse(s)).sorting_key).toBe('status, _id');
   expect(expected).toHaveLength(10);
   expect(await s.sql('SELECT _id, status, fresh FROM orders ORDER BY _id')).toEqual(expected);
