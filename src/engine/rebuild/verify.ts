@@ -3,11 +3,12 @@ import { formatList, pluralize } from '../../plugin/helpers/text.js';
 import { hardDeletes } from '../inspect/audit/hard-deletes.js';
 import { type Target, whyNotComparable } from '../inspect/inspection.js';
 import type { StreamRun } from '../run/stream-run.js';
-import { compare, differencesLeft, emptyComparison } from '../verify/compare.js';
+import { compare, emptyComparison } from '../verify/compare.js';
 import { openComparison } from '../verify/comparison-inputs.js';
+import type { VerdictKind, Verdict } from '../verify/confirm.js';
 import { saveRepairs } from './resend.js';
 
-/** Compares a new table with the source, and repairs it. It throws if a difference is left, and returns how many documents it has read. */
+/** Compares a new table with the source and repairs it. Returns the number of documents, and throws if a row stays wrong. */
 export async function verifyNewTable(run: StreamRun, target: Target): Promise<number> {
   const { context, inspection, checkpoints, throttle } = run;
   const { endpoint, lateColumns } = target.destination;
@@ -18,24 +19,28 @@ export async function verifyNewTable(run: StreamRun, target: Target): Promise<nu
   }
   const columnMark = lateColumns?.currentMark();
   // Unless the job mirrors deletes, a row without a document was carried over on purpose.
-  const mirrors = hardDeletes(inspection, target) === 'mirror';
-  const only = mirrors ? undefined : (['missing', 'different'] as const);
+  const only: VerdictKind[] = ['missing', 'different'];
+  if (hardDeletes(inspection, target) === 'mirror') only.push('extra');
+  let wrongRows = 0;
+  const columns = new Set<string>();
+  const onUnrepaired = (verdicts: Verdict[]): void => {
+    for (const { fields } of verdicts.filter(({ kind }) => only.includes(kind))) {
+      wrongRows++;
+      for (const field of fields) columns.add(field);
+    }
+  };
+
   const result = emptyComparison();
   const inputs = await openComparison(context, inspection, target, { keysOnly: false, throttle });
-  await compare(inputs, result, run.warn.bind(run), { run, limit: 'share', only });
+  await compare(inputs, result, run.warn.bind(run), { run, limit: 'share', only, onUnrepaired });
   // The first run after the swap fills the columns that are added from here on.
   checkpoints.updateDestination(endpoint, { columnMark });
   await saveRepairs(run);
+  if (wrongRows === 0) return result.compared;
 
-  const left = differencesLeft(mirrors ? result : { ...result, extra: 0 });
-  if (left <= 0) return result.compared;
-  const columns = Object.keys(result.fields);
-  const where = columns.length > 0 ? `, in ${formatList(columns)}` : '';
-  throw new SyncError(
-    'permanent',
-    `${pluralize(left, 'row')} of ${endpoint.name} cannot be made equal to the source${where}.`,
-    {
-      fix: 'The old table is still in use. Correct the job or the documents, and run the command again.',
-    },
-  );
+  const where = columns.size > 0 ? `, in ${formatList([...columns])}` : '';
+  const message = `${pluralize(wrongRows, 'row')} of ${endpoint.name} cannot be made equal to the source${where}.`;
+  throw new SyncError('permanent', message, {
+    fix: 'The old table is still in use. Correct the job or the documents, and run the command again.',
+  });
 }

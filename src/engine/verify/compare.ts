@@ -73,6 +73,8 @@ export interface RepairPolicy {
   limit: 'unlimited' | 'share' | 'own-share';
   /** The kinds of difference that it repairs. Default: all. */
   only?: readonly VerdictKind[];
+  /** Gets the keys that still differ afterwards. One whose document has changed meanwhile is not among them. */
+  onUnrepaired?(verdicts: Verdict[]): void;
 }
 
 /** Throws if that many of the table's rows must not be deleted. */
@@ -151,9 +153,11 @@ export function compare(
     checkDeletions(inputs, policy, deletions, scan.rows);
     for (const candidates of chunks()) {
       // They are judged again, since the first verdict may be old and a deleted document may be back.
-      const verdicts = (await judge(candidates)).filter(isHandled);
-      const { repaired } = await repair(policy.run, { inputs, expected: fixed!, verdicts });
+      const judged = await judge(candidates);
+      const verdicts = judged.filter(isHandled);
+      const { repaired, left } = await repair(policy.run, { inputs, expected: fixed!, verdicts });
       result.repaired += repaired.length;
+      policy.onUnrepaired?.([...judged.filter((each) => !isHandled(each)), ...left].filter(isDifference));
     }
   });
 }
