@@ -33,6 +33,8 @@ const UNDO_ONE_IN = 3;
 const MOST_REQUESTS = 600;
 const MOST_STATEMENTS = 5;
 const MOST_DELAY = 30;
+const MOST_REBUILD_TIME = 180_000;
+const LOG_TAIL = 2000;
 const MOST_LISTED = 10;
 const CHANGES_A_TABLE = /^\s*(CREATE|ALTER|RENAME|EXCHANGE|DROP)\b/;
 
@@ -95,6 +97,11 @@ export async function runRebuildChaos(options: RebuildChaosOptions, log: (line: 
       const noteStart = () =>
         editSteps % 2 === 1 && rebuild.output.stderr.includes('Loading the new') && editSteps++;
       const watching = setInterval(noteStart, 10);
+      const watchdog = setTimeout(() => {
+        const [own, other] = [rebuild, run].map((each) => each?.output.stderr.slice(-LOG_TAIL));
+        violated(`A rebuild does not end. It has logged:\n${own}\nThe run beside it has logged:\n${other}`);
+        void rebuild.kill();
+      }, MOST_REBUILD_TIME);
       const strikes = {
         killedRebuild: () => rebuild.kill(),
         killedRun: () => run?.kill(),
@@ -106,10 +113,13 @@ export async function runRebuildChaos(options: RebuildChaosOptions, log: (line: 
         if (await Promise.race([rebuild.done, nextMoment()])) break;
         const fault = random.pick(FAULTS);
         faults[fault]++;
+        log(fault);
         await strikes[fault]();
       }
       const { status, signal, stdout } = await rebuild.done;
       clearInterval(watching);
+      clearTimeout(watchdog);
+      if (violations.length > 0) return undefined;
       noteStart();
       log(`rebuild ${flags.join(' ')}: ${signal ?? `exit ${status}`}; ${killCount()} of ${kills} kills`);
       // A command gives its first contact only a few seconds, which a restart of a server may outlast.
