@@ -1,6 +1,6 @@
 import type { CollectorPlugin } from '../../src/plugin/index.js';
 import { BsonView, encodePath, Walker } from '../common/bson/view.js';
-import { cursorValue } from '../common/read/cursor-value.js';
+import { cursorRank, cursorValue } from '../common/read/cursor-value.js';
 import { KeyFields } from '../common/read/keys.js';
 import { Collector } from './collector.js';
 import { encodeEntries, FingerprintTable } from './fingerprints.js';
@@ -22,6 +22,11 @@ export const collector: CollectorPlugin = {
   cursorsOf({ bytes, offsets }, field, type) {
     const walker = new Walker(new BsonView(bytes));
     const path = encodePath(...field.split('.'));
-    return Array.from(offsets, (start) => (walker.find(start, path) ? cursorValue(walker, type) : undefined));
+    const values: ReturnType<CollectorPlugin['cursorsOf']> = [];
+    for (const start of offsets) {
+      if (!walker.find(start, path)) values.push(undefined);
+      else values.push(type === 'date' ? (cursorRank(walker, type) as number | undefined) : cursorValue(walker, type));
+    }
+    return values;
   },
 };

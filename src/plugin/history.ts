@@ -19,4 +19,6 @@ export interface KeepsHistory {
    * as when a table was emptied and loaded again. It must be safe to repeat.
    */
   finishHistory?(): Promise<void>;
+  /** Called after a rebuild's swap, so that the history need not wait for the next run to follow the new table. */
+  alignHistory?(): Promise<void>;
 }

@@ -29,7 +29,7 @@ export function tlsConfig({ tls }: ServerOptions, url: URL, directory: string, r
 /** The data that may go with a query: the rows of an insert, or an external table that only this query can read. */
 export interface RequestData {
   body?: Buffer[];
-  table?: { name: string; structure: string; format: string; data: Buffer };
+  table?: { name: string; structure: string; format: string; data: Buffer | Buffer[] };
 }
 
 export async function buildPayload(
@@ -41,7 +41,7 @@ export async function buildPayload(
     const boundary = randomUUID();
     const head = `--${boundary}\r\nContent-Disposition: form-data; name="${name}"; filename="${name}"\r\n\r\n`;
     return {
-      parts: [Buffer.from(head), data, Buffer.from(`\r\n--${boundary}--\r\n`)],
+      parts: [Buffer.from(head), ...[data].flat(), Buffer.from(`\r\n--${boundary}--\r\n`)],
       headers: { 'Content-Type': `multipart/form-data; boundary=${boundary}` },
       settings: { [`${name}_structure`]: structure, [`${name}_format`]: format },
     };

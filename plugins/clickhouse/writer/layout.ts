@@ -130,8 +130,8 @@ export interface Layout {
 
 /** How rows are recorded in the table's history. */
 export interface HistoryLayout {
-  /** The storage table, as SQL. */
-  table: string;
+  /** The storage table. */
+  table: TableName;
   /** It makes the layout another one when that table has been created again. */
   uuid: string | null;
   /** The columns that hold values of documents, keys or labels. One may be Nullable only in the history. */

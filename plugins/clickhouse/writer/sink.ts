@@ -43,6 +43,8 @@ const MAX_REPORTED_FIELDS = 100;
 export class ClickHouseSink implements Sink {
   private encoder: RowEncoder;
   private history: HistorySink | undefined;
+  /** How often it has searched for refused rows. Each search overwrites the body that was encoded before it. */
+  private searches = 0;
   private readonly lookalikes: LookalikeGuard;
   /** The schema changes that were requested for this layout. One that the coordinator has declined is not requested again. */
   private readonly requested = new Set<string>();
@@ -55,7 +57,7 @@ export class ClickHouseSink implements Sink {
     private readonly context: SinkContext,
   ) {
     this.encoder = new RowEncoder(layout);
-    this.history = HistorySink.open(server, layout);
+    this.history = HistorySink.open(server, layout, context.run);
     this.lookalikes = new LookalikeGuard(layout.name, layout.guardedFields);
   }
 
@@ -110,13 +112,18 @@ export class ClickHouseSink implements Sink {
   private async store(batch: Batch, encoded: EncodedPart, refused: Rejection[]): Promise<boolean> {
     if (!this.history) return this.send(batch, encoded, refused);
     const rows = encoded.groups.flatMap((group) => group.rows);
-    const isRecorded =
-      this.context.run.kind === 'keys' && (await this.history.writeAhead(batch.select(rows)));
-    const { length } = refused;
+    const all = rows.length === batch.length && encoded.body ? batch : batch.select(rows);
+    const isRecorded = this.context.run.kind === 'keys' && (await this.history.writeAhead(all, encoded));
+    const [{ length }, searches] = [refused, this.searches];
     if (!(await this.send(batch, encoded, refused))) return false;
+    if (isRecorded) return true;
+
     const left = new Set(refused.slice(length).map(({ row }) => row));
-    const stored = batch.select(rows.filter((row) => !left.has(row)));
-    if (isRecorded || (await this.record((history) => history.write(stored)))) return true;
+    const write = (history: HistorySink): Promise<void> =>
+      searches === this.searches
+        ? history.write(all, encoded)
+        : history.write(batch.select(rows.filter((row) => !left.has(row))));
+    if (await this.record(write)) return true;
     refused.length = length;
     return false;
   }
@@ -178,6 +185,7 @@ export class ClickHouseSink implements Sink {
 
   /** Finds the rows for which the server refused an insert, and stores all others. */
   private isolate(batch: Batch, rows: number[], error: SyncError, refused: Rejection[]): Promise<void> {
+    this.searches++;
     const maxRefused = (this.context.rejectBudget ?? Infinity) + SPARE_REFUSALS;
     return bisect(rows, error, {
       send: (part) => this.insert(this.encodeRows(batch, part)),
@@ -211,7 +219,7 @@ export class ClickHouseSink implements Sink {
     this.layout = layout;
     this.requested.clear();
     this.encoder = new RowEncoder(layout);
-    this.history = HistorySink.open(this.server, layout);
+    this.history = HistorySink.open(this.server, layout, this.context.run);
     return true;
   }
 

@@ -37,8 +37,8 @@ export function withSourceChanges(
   const revisions = times.slice();
   collector.cursorsOf(batch, spec.field, type).forEach((value, row) => {
     if (value === undefined) return;
-    revisions[row] = revisionOf(value);
-    times[row] = type === 'date' ? revisions[row] : timeOn(scale, value);
+    revisions[row] = typeof value === 'number' ? value : revisionOf(value);
+    times[row] = typeof value === 'number' ? value : timeOn(scale, value);
   });
   return batch.withChanges({ times, revisions });
 }

@@ -116,8 +116,9 @@ export class Writers {
 }
 
 /** Steps make new batches, so each row gets the change of the document that it came from. */
-function withChangesOf({ changes }: Batch, traced: TracedBatch): Batch {
+function withChangesOf({ offsets, changes }: Batch, traced: TracedBatch): Batch {
   if (!changes) return traced.batch;
+  if (traced.batch.offsets === offsets) return traced.batch.withChanges(changes);
   const origins = traced.batch.offsets.map((_, row) => traced.origin(row));
   return traced.batch.withChanges(selectChanges(changes, origins));
 }

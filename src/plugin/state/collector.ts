@@ -109,8 +109,8 @@ export interface CollectorPlugin {
   removalsFor(keys: readonly string[], key: readonly string[]): Fingerprints;
   /** Documents of just the key fields, as rejects carry them. */
   keysOf(batch: Batch, key: readonly string[]): Batch;
-  /** Each document's value of the cursor, or undefined if it has none of this type. */
-  cursorsOf(batch: Batch, field: string, type: CursorType): (CursorValue | undefined)[];
+  /** Each document's value of the cursor, or undefined if it has none of this type. A date comes as its `rank`. */
+  cursorsOf(batch: Batch, field: string, type: CursorType): (CursorValue | number | undefined)[];
 }
 
 export function noCounts(): Counts {

@@ -69,6 +69,11 @@ function nativeBody(all: readonly LayoutColumn[]): Body | undefined {
   };
 }
 
+/** Makes one Native block of several that have other columns of the same rows. It copies no values. */
+export function joinBlocks(blocks: readonly Buffer[][], columns: number, rows: number): Buffer[] {
+  return [varints(columns, rows), ...blocks.flatMap((parts) => parts.slice(1))];
+}
+
 /** Native halves the server's work, so RowBinary is used only for the types that need it. */
 export function createBody(columns: readonly LayoutColumn[]): Body {
   return nativeBody(columns) ?? rowBinaryBody(columns);

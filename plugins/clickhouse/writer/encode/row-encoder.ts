@@ -221,7 +221,7 @@ export class RowEncoder {
     const { tree, writers, rowStarts, extra } = this;
     const { outputs } = this.body;
     if (tree.overflowed.size > 0) tree.overflowed.clear();
-    tree.scan(source, start);
+    if (writers.length > 0 || this.tracksExtra) tree.scan(source, start);
     let column = 0;
     try {
       while (column < writers.length) {

@@ -2,7 +2,7 @@
 import { SOURCE } from '../../../common/write/shared-tables.js';
 import { type Column, hasColumn, isInsertTime, namesOf, type Table } from '../../sql/catalog.js';
 import { DELETED, VERSION } from '../../sql/column-names.js';
-import { identifier, identifierList, literal } from '../../sql/quote.js';
+import { identifier, identifierList, literal, qualified } from '../../sql/quote.js';
 import { removesRows } from '../../sql/ttl.js';
 import type { Target } from '../target.js';
 import { valueColumns } from './columns.js';
@@ -18,6 +18,19 @@ import {
 const ROWS_PER_SLICE = 250_000;
 /** A table that is not sorted by its key is read once for each slice, so their number has a limit. */
 const MAX_SLICES = 64;
+
+/** What the cursor's column tells, if it holds the cursor's values exactly. */
+function sourceChange(table: Table, target: Target): Pick<IncomingRows, 'time' | 'revision'> {
+  const holdsCursor = (column: Column): boolean => target.holds(column, target.request.cursor);
+  const { name = '', type = '' } = target.fieldColumns(table).find(holdsCursor) ?? {};
+  if (/^(Nullable\()?DateTime64\([3-9]/.test(type))
+    return { time: `ifNull(toFloat64(toUnixTimestamp64Milli(${identifier(name)})), nan)` };
+  return /^(Nullable\()?U?Int/.test(type) ? { revision: `ifNull(toFloat64(${identifier(name)}), nan)` } : {};
+}
+
+export function showsChangeTimes(table: Table, target: Target): boolean {
+  return sourceChange(table, target).time !== undefined;
+}
 
 export class Alignment {
   private readonly key: string;
@@ -47,7 +60,7 @@ export class Alignment {
         keys,
         version: VERSION,
         readAt: insertTime ? `toUnixTimestamp64Milli(${identifier(insertTime.name)})` : String(Date.now()),
-        ...this.sourceChange(),
+        ...sourceChange(table, this.target),
         ...how,
       });
     }
@@ -56,7 +69,7 @@ export class Alignment {
   /** Ends the states of the documents that have no row. Where rows expire, only a tombstone shows a deletion. */
   async endMissing(): Promise<void> {
     const { table, layout, key } = this;
-    for (const keys of await this.planSlices(layout.history.table)) {
+    for (const keys of await this.planSlices(qualified(layout.history.table))) {
       const isGone = removesRows(table.definition)
         ? `(${key}) IN (${this.selectNewest(keys, 'deleted')})`
         : `(${key}) NOT IN (${this.selectNewest(keys, 'live')})`;
@@ -89,18 +102,6 @@ export class Alignment {
     const isDeleted = hasColumn(this.table, DELETED) ? `argMax(${DELETED}, (${VERSION}, ${DELETED}))` : '0';
     const having = `${isDeleted} = ${Number(kind === 'deleted')}`;
     return `SELECT ${this.key}${more} ${this.ownRows(keys)} GROUP BY ${this.key} HAVING ${having}`;
-  }
-
-  /** What the cursor's column tells, if it holds the cursor's values exactly. */
-  private sourceChange(): Pick<IncomingRows, 'time' | 'revision'> {
-    const { table, target } = this;
-    const holdsCursor = (column: Column): boolean => target.holds(column, target.request.cursor);
-    const { name = '', type = '' } = target.fieldColumns(table).find(holdsCursor) ?? {};
-    if (/^(Nullable\()?DateTime64\([3-9]/.test(type))
-      return { time: `ifNull(toFloat64(toUnixTimestamp64Milli(${identifier(name)})), nan)` };
-    return /^(Nullable\()?U?Int/.test(type)
-      ? { revision: `ifNull(toFloat64(${identifier(name)}), nan)` }
-      : {};
   }
 
   /** Divides the keys of the table or of its history into ranges of their first column. No rows give no slice. */

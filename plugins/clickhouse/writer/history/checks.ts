@@ -1,5 +1,5 @@
 // The checks of a table that is to have a history.
-import { applyRules, type Finding, type Rule, SyncError } from '../../../../src/plugin/index.js';
+import { applyRules, type Finding, type Problem, type Rule, SyncError } from '../../../../src/plugin/index.js';
 import { SOURCE } from '../../../common/write/shared-tables.js';
 import { columnNamed, hasColumn, type Table } from '../../sql/catalog.js';
 import { VERSION } from '../../sql/column-names.js';
@@ -44,14 +44,23 @@ function findObstacle(table: Table, target: Target): [why: string, fix: string] 
   ];
 }
 
-/** Whether the history is sorted by a column that no longer identifies the table's rows, or has another type there. */
+/** Whether the history is sorted by other columns than those that identify the table's rows. */
 function hasOtherKey(storage: Table, table: Table, target: Target): boolean {
   const identity = identityColumns(table, target);
-  return storage.columns.some(({ name, type, inSortingKey }) =>
-    identity.includes(name)
-      ? !inSortingKey || columnNamed(table, name)!.type !== type
-      : inSortingKey && name !== SLOT,
-  );
+  return storage.columns.some(({ name, inSortingKey }) => name !== SLOT && inSortingKey !== identity.includes(name));
+}
+
+function otherKeyProblem(storage: Table, { name }: Target): Required<Problem> {
+  const kept = qualified({ ...name, name: `${name.name}_old_history` });
+  return {
+    message: `The keys in the history of ${displayName(name)} do not fit the key columns that the table has now.`,
+    fix: `To keep it under another name and start a new one, run: RENAME TABLE ${qualified(storage)} TO ${kept};`,
+  };
+}
+
+export function otherKeyError(storage: Table, target: Target): SyncError {
+  const { message, fix } = otherKeyProblem(storage, target);
+  return SyncError.refused(message, fix);
 }
 
 const HISTORY_RULES: Rule<HistoryState>[] = [
@@ -95,10 +104,7 @@ const HISTORY_RULES: Rule<HistoryState>[] = [
       storage &&
       isHistoryOf(storage, target.name) &&
       !findObstacle(table, target) &&
-      hasOtherKey(storage, table, target) && {
-        message: `The history of ${displayName(target.name)} has other key columns than the table, so its states cannot be matched with documents.`,
-        fix: `To keep it under another name and start a new one, run: RENAME TABLE ${qualified(storage)} TO ${qualified({ ...storage, name: `${target.name.name}_old_history` })};`,
-      },
+      hasOtherKey(storage, table, target) && otherKeyProblem(storage, target),
   },
   {
     rule: 'history-ttl',

@@ -3,18 +3,18 @@ import { z } from 'zod';
 import { type Finding, jsonHash } from '../../../../src/plugin/index.js';
 import { formatComment, parseComment } from '../../../common/write/created-tables.js';
 import { columnNamed, namesOf, readTable, type Table } from '../../sql/catalog.js';
-import { identifier, literal, qualified } from '../../sql/quote.js';
+import { identifier, literal } from '../../sql/quote.js';
 import type { HistoryLayout, Layout } from '../layout.js';
 import { buildLayout, mappingId } from '../schema/build-layout.js';
 import { alterTable } from '../schema/ddl.js';
 import { createScriptRunner } from '../scripts.js';
 import { inputsOf, isRepeatable } from '../table/defaults.js';
 import type { Target } from '../target.js';
-import { Alignment } from './align.js';
+import { Alignment, showsChangeTimes } from './align.js';
 import { checkHistory, checkHistoryGrants } from './checks.js';
 import { nullableType, valueColumns } from './columns.js';
 import { formerColumns } from './definition.js';
-import { findHistoryTable, VALID_FROM } from './location.js';
+import { VALID_FROM } from './location.js';
 import { type FoundHistory, planSteps, readHistory, updateSchema } from './schema.js';
 import type { LayoutWithHistory } from './statement.js';
 
@@ -39,6 +39,10 @@ function parseMarks(history: Table): Record<string, Mark> {
   return parseComment(comment, z.record(z.string(), markSchema), MARK_PREFIX) ?? {};
 }
 
+function markFor(history: Table, table: Table): Mark {
+  return { table: table.uuid, former: jsonHash(namesOf(formerColumns(history, table))) };
+}
+
 function describeDefaults(table: Table): HistoryLayout['defaults'] {
   const withDefault = valueColumns(table).filter(({ defaultExpression }) => defaultExpression !== '');
   return inputsOf(namesOf(withDefault).map(identifier).join(', '), table).map((column) => {
@@ -51,7 +55,7 @@ function describeDefaults(table: Table): HistoryLayout['defaults'] {
 function describeHistory(history: Table, table: Table, target: Target): HistoryLayout {
   const mapping = mappingId(table, target);
   return {
-    table: qualified(history),
+    table: { database: history.database, name: history.name },
     uuid: history.uuid,
     columns: valueColumns(history).map(({ name, type }) => {
       const inTable = columnNamed(table, name)?.type ?? type;
@@ -87,51 +91,60 @@ export class HistoryKeeper {
 
   /** Makes the history ready for the rows of `table`. In a dry run it changes nothing, and sinks get no history. */
   async update(table: Table, tableLayout: Layout): Promise<HistoryLayout | undefined> {
-    const { target, inspected } = this;
+    const { target, inspected, current } = this;
     if (target.request.dryRun) return undefined;
-    const isFirst = this.current === undefined;
     // An idle run asks the server nothing here.
-    const isReady = isFirst && planSteps(inspected, table, target).length === 0;
+    const isReady = !current && planSteps(inspected, table, target).length === 0;
     const history = isReady ? inspected.storage! : await updateSchema(table, target);
     const layout = { ...tableLayout, history: describeHistory(history, table, target) };
-
-    const saved = parseMarks(history)[this.label(table)];
-    const wanted = { table: table.uuid, former: jsonHash(namesOf(formerColumns(history, table))) };
-    const fits = saved?.table === wanted.table && saved.former === wanted.former;
-    const mayLackRows =
-      isFirst &&
-      (!target.request.history?.hadHistory(target.endpointOf(table)) ||
-        (history.hasNoRows && !table.hasNoRows));
-    if (fits && !mayLackRows) {
-      this.current = { history, layout };
-      return layout.history;
-    }
-
-    // A table that has replaced another one was loaded by the job as it is now.
-    const isLoadedNow =
-      (saved !== undefined && saved.table !== wanted.table) ||
-      target.request.history?.hadMapping(target.endpointOf(table), mappingId(table, target));
-    const ofRows = isLoadedNow ? layout : { ...layout, history: { ...layout.history, steps: '0' } };
-    const before = this.current?.history ?? inspected.storage;
-    await new Alignment(table, target, ofRows).recordRows({
-      skips: fits ? 'sameVersion' : undefined,
-      isRemapped: !fits && before !== undefined && outlineOf(before) !== outlineOf(history),
-    });
-    const isUnfinished = !history.hasNoRows || undefined;
-    this.current = { history: await this.saveMark(table, history, { ...wanted, isUnfinished }), layout };
+    this.current = { history: await this.align(table, history, layout), layout };
     return layout.history;
+  }
+
+  /** See `Destination.alignHistory`. It leaves a job's first history to its next run. */
+  async follow(table: Table): Promise<void> {
+    if (this.inspected.storage) await this.update(table, await buildLayout(table, this.target));
   }
 
   /** See `Destination.finishHistory`. */
   async finish(table: Table): Promise<void> {
     const { target, current } = this;
     if (!current) return;
-    const mark = parseMarks(current.history)[this.label(table)];
+    const saved = parseMarks(current.history)[this.label(table)];
+    const isPostponed = saved?.table !== table.uuid;
     const { destructiveStatement } = createScriptRunner(target, table, target.request.preSql ?? []);
-    if (!mark?.isUnfinished && !destructiveStatement) return;
-    await new Alignment(table, target, current.layout).endMissing();
-    if (mark?.isUnfinished)
-      current.history = await this.saveMark(table, current.history, { ...mark, isUnfinished: undefined });
+    if (!isPostponed && !saved.isUnfinished && !destructiveStatement) return;
+    const alignment = new Alignment(table, target, current.layout);
+    // The load has brought every change by now, so any other difference comes from the new table.
+    if (isPostponed) await alignment.recordRows({ isRemapped: true });
+    await alignment.endMissing();
+    current.history = await this.saveMark(table, current.history, markFor(current.history, table));
+  }
+
+  /** Records the table's rows if some may have been written without the history. Returns the history as it then is. */
+  private async align(table: Table, history: Table, layout: LayoutWithHistory): Promise<Table> {
+    const { target, current, inspected } = this;
+    const { history: facts } = target.request;
+    const endpoint = target.endpointOf(table);
+    const saved = parseMarks(history)[this.label(table)];
+    const wanted = markFor(history, table);
+    const fits = saved?.table === wanted.table && saved.former === wanted.former;
+    const mayLackRows = !current && (!facts?.hadHistory(endpoint) || (history.hasNoRows && !table.hasNoRows));
+    if (fits && !mayLackRows) return history;
+
+    // The rows of a new table may be newer than the last states, and differ from them in any case. If they do not show
+    // the cursor's time, only the load can tell the two apart, so `finish` aligns them after it.
+    const isReplaced = saved !== undefined && saved.table !== wanted.table;
+    if (isReplaced && !showsChangeTimes(table, target)) return history;
+
+    const hasKnownMapping = isReplaced || facts?.hadMapping(endpoint, mappingId(table, target));
+    const ofRows = hasKnownMapping ? layout : { ...layout, history: { ...layout.history, steps: '0' } };
+    const before = current?.history ?? inspected.storage;
+    await new Alignment(table, target, ofRows).recordRows({
+      skips: fits ? 'sameVersion' : undefined,
+      isRemapped: !fits && before !== undefined && outlineOf(before) !== outlineOf(history),
+    });
+    return this.saveMark(table, history, { ...wanted, isUnfinished: !history.hasNoRows || undefined });
   }
 
   /** The label of the stream that created the table stays empty when a second stream joins. */
@@ -144,6 +157,7 @@ export class HistoryKeeper {
     const { target } = this;
     const history = (await readTable(target.server, known)) ?? known;
     const comment = formatComment({ ...parseMarks(history), [this.label(table)]: mark }, MARK_PREFIX);
+    if (comment === columnNamed(history, VALID_FROM)!.comment) return history;
     const column = { ...columnNamed(history, VALID_FROM)!, comment };
     await target.server.sendLong(alterTable(history, [{ action: 'setComment', column }], target));
     return { ...history, columns: history.columns.map((each) => (each.name === VALID_FROM ? column : each)) };
@@ -162,16 +176,4 @@ export async function inspectHistory(
   if (target.request.thorough || statements.length > 0)
     findings.push(...(await checkHistoryGrants(table, target)));
   return { keeper: new HistoryKeeper(target, found), findings, statements };
-}
-
-/**
- * Aligns the history with a table that has all of the stream's rows, such as the one that a rebuild has swapped in.
- * `target` must be the stream at that table, under the name that people query. It is safe to repeat, and does nothing
- * for a job without `history`. If it is not called, the next run does the same.
- */
-export async function alignHistory(table: Table, target: Target): Promise<void> {
-  if (!target.options.history || !(await findHistoryTable(target))) return;
-  const keeper = new HistoryKeeper(target, await readHistory(target));
-  await keeper.update(table, await buildLayout(table, target));
-  await keeper.finish(table);
 }

@@ -1,10 +1,14 @@
 // Gives a column of a history the type that it has in the table, unless that would change a stored value.
 import { SyncError } from '../../../../src/plugin/index.js';
-import { isForbidden } from '../../client/errors.js';
-import { type Column, readTable, type Table } from '../../sql/catalog.js';
+import { stillRunningError } from '../../../common/write/scripts.js';
+import { errorCode, isForbidden } from '../../client/errors.js';
+import { type Column, namesOf, readTable, type Table } from '../../sql/catalog.js';
 import { identifier, literal, qualified } from '../../sql/quote.js';
+import { declaration } from '../schema/ddl.js';
 import { alterUnlessOutdated } from '../schema/guarded-alter.js';
 import type { Target } from '../target.js';
+
+const ALREADY_RUNNING = 216;
 
 /**
  * The types that a column passes through. ClickHouse cuts a double short when it casts it to a decimal, so such a double
@@ -69,5 +73,28 @@ export async function retype(
       break;
     table = (await readTable(target.server, history)) ?? table;
   }
+  return true;
+}
+
+/**
+ * ClickHouse cannot change the type of a sorting key. So the history is copied, and the copy takes its place in the same
+ * statement. Returns false if a key would change.
+ */
+export async function retypeKey(history: Table, column: Column, wanted: Column, target: Target): Promise<boolean> {
+  if (!(await keepsValues(history, column, [wanted.type], target))) return false;
+  const columns = history.columns.map((each) => (each.name === column.name ? wanted : each));
+  const values = namesOf(columns).map((name) =>
+    name === column.name ? `CAST(${identifier(name)}, ${literal(wanted.type)})` : identifier(name),
+  );
+  const declarations = columns.map(declaration).join(', ');
+  const named = values.map((value, index) => `${value} AS _tm_${index}`).join(', ');
+  const outer = namesOf(columns).map((name, index) => `_tm_${index} AS ${identifier(name)}`);
+  // A copy that an earlier run has started must not replace the table after this run has written to it.
+  const id = `tidemark-history-${history.uuid ?? ''}`;
+  const statement = `CREATE OR REPLACE TABLE ${qualified(history)} (${declarations}) ENGINE = ${history.definition}
+    AS (SELECT ${outer.join(', ')} FROM (SELECT ${named} FROM ${qualified(history)} FINAL)) COMMENT ${literal(history.comment)}`;
+  await target.server.send(statement, { id }).catch((error: unknown) => {
+    throw errorCode(error) === ALREADY_RUNNING ? stillRunningError('ClickHouse', error) : error;
+  });
   return true;
 }

@@ -15,7 +15,7 @@ import { type Alteration, applyAlterations } from '../schema/alteration.js';
 import { alterTable, createTable } from '../schema/ddl.js';
 import type { Target } from '../target.js';
 import { createView } from '../view/definition.js';
-import { refuseIfUnusable } from './checks.js';
+import { otherKeyError, refuseIfUnusable } from './checks.js';
 import { historyColumn, nullableType, valueColumns } from './columns.js';
 import {
   defineHistoryView,
@@ -26,7 +26,7 @@ import {
   ttlClause,
 } from './definition.js';
 import { historyNames, parseHistoryMetadata } from './location.js';
-import { retype } from './retype.js';
+import { retype, retypeKey } from './retype.js';
 
 /** How often the history is read again while others keep changing it or its table, beyond once for each change. */
 const MAX_ROUNDS = 10;
@@ -98,8 +98,9 @@ function columnSteps(history: Table, table: Table, target: Target): { steps: Ste
       simple.push({ action: 'add', column });
     } else if (found.type !== column.type) {
       const run = async (): Promise<void> => {
-        if (!(await retype(history, found, column, target)))
-          await target.server.send(setAside(history, found));
+        if (await (found.inSortingKey ? retypeKey : retype)(history, found, column, target)) return;
+        if (found.inSortingKey) throw otherKeyError(history, target);
+        await target.server.send(setAside(history, found));
       };
       steps.push({ statement: alterTable(history, [{ action: 'widen', column }], target), run });
     } else if (!isDeepStrictEqual(found.metadata, column.metadata)) {

@@ -5,9 +5,9 @@
 import { randomUUID } from 'node:crypto';
 import { EXTRA } from '../../../common/write/created-tables.js';
 import { SOURCE } from '../../../common/write/shared-tables.js';
-import { namesOf } from '../../sql/catalog.js';
+import { namesOf, systemFilter } from '../../sql/catalog.js';
 import { DELETED, VERSION } from '../../sql/column-names.js';
-import { identifier, identifierList, literal } from '../../sql/quote.js';
+import { identifier, identifierList, literal, qualified } from '../../sql/quote.js';
 import type { HistoryLayout, Layout } from '../layout.js';
 import { CONTENT, MAPPING, REVISION, STEPS } from './columns.js';
 import { LAST_SLOT, SLOT, VALID_FROM, VALID_TO } from './location.js';
@@ -45,7 +45,13 @@ const IS_OTHER = '_tm_is_other';
 const START = '_tm_start';
 
 const HAS_STATE = `(${OLD}slot != 0 AND NOT ${OLD}deleted)`;
-const IS_USABLE_TIME = `(${NEW}time >= 0 AND ${NEW}time <= ${NEW}read AND (${OLD}slot = 0 OR ${NEW}time > ${OLD}from))`;
+const SOURCE_TIME = `toInt64(ifNotFinite(${NEW}time, 0))`;
+const IS_PAST_TIME = `(${NEW}time >= 0 AND ${NEW}time <= ${NEW}read)`;
+const IS_USABLE_TIME = `(${IS_PAST_TIME} AND (${OLD}slot = 0 OR ${NEW}time > ${OLD}from))`;
+
+type Assignment = [column: string, sql: string];
+
+const time = (milliseconds: string): string => `fromUnixTimestamp64Milli(toInt64(${milliseconds}), 'UTC')`;
 
 export function statementSettings({ settings }: Layout): Layout['settings'] {
   return {
@@ -64,7 +70,7 @@ export function statementSettings({ settings }: Layout): Layout['settings'] {
 /** The condition for the last slots of this stream's documents. */
 export function lastSlots({ history, identity }: LayoutWithHistory, keys: string): string {
   const isOwn = identity.source === null ? '' : ` WHERE ${SOURCE} = ${identity.source}`;
-  return `${history.table} FINAL PREWHERE ${SLOT} = ${LAST_SLOT} AND ${keys}${isOwn}`;
+  return `${qualified(history.table)} FINAL PREWHERE ${SLOT} = ${LAST_SLOT} AND ${keys}${isOwn}`;
 }
 
 /** Arrays whose names have the same part before a dot must be equally long. */
@@ -152,20 +158,50 @@ function conditions({ history }: LayoutWithHistory, { present, skips }: Incoming
   ];
 }
 
+function insertInto({ table }: HistoryLayout, values: readonly Assignment[]): string {
+  const names = identifierList(values.map(([name]) => name));
+  return `INSERT INTO ${qualified(table)} (${names}) SELECT ${values.map(([, sql]) => sql).join(', ')}`;
+}
+
+/**
+ * A cheaper statement for rows whose documents are all new to the history. If one is not, it stores nothing and fails
+ * with the error of `throwIf`.
+ */
+export function firstStatesStatement(layout: LayoutWithHistory, rows: IncomingRows): string {
+  const { history } = layout;
+  const names = namesOf(history.columns);
+  const values: Assignment[] = [
+    ...names.map((name, index): Assignment => [name, `${NEW}${index}`]),
+    [VALID_FROM, time(`if(${IS_PAST_TIME}, ${SOURCE_TIME}, ${NEW}read)`)],
+    [SLOT, `toInt64(${LAST_SLOT})`],
+    [CONTENT, `${NEW}content`],
+    [REVISION, `${NEW}revision`],
+    [STEPS, `toUInt64(${history.steps})`],
+    [MAPPING, mappingOfRow(history)],
+    [VERSION, `${NEW}version`],
+  ];
+  const isKnown = `(SELECT count() FROM ${qualified(history.table)} WHERE ${rows.keys}) > 0`;
+  // The server would silently convert the values for a column that another job has widened.
+  const typesNow = `(SELECT groupArray((name, type)) FROM system.columns WHERE ${systemFilter(history.table)})`;
+  const types = history.columns.map(({ name, type }) => `(${literal(name)}, ${literal(type)})`);
+  return `${insertInto(history, values)} FROM (${selectIncoming(layout, rows)})
+    WHERE NOT throwIf(${isKnown} OR NOT hasAll(${typesNow}, [${types.join(', ')}]))`;
+}
+
 export function recordStatement(layout: LayoutWithHistory, rows: IncomingRows): string {
   const { history, identity } = layout;
   const either = (ended: string, last: string): string => `if(${IS_ENDED}, ${ended}, ${last})`;
-  const time = (milliseconds: string): string => `fromUnixTimestamp64Milli(toInt64(${milliseconds}), 'UTC')`;
+  const keepsContent = `${NEW}content = 0 AND ${NEW}version = ${OLD}version`;
   const keepsRevision = `isNaN(${NEW}revision) AND NOT ${IS_OTHER}`;
-  const values: [name: string, sql: string][] = [
-    ...history.columns.map(({ name }, index): [string, string] => [
+  const values: Assignment[] = [
+    ...history.columns.map(({ name }, index): Assignment => [
       name,
       identity.key.includes(name) ? `${NEW}${index}` : either(`${OLD}${index}`, `${NEW}${index}`),
     ]),
     [VALID_FROM, time(`if(${IS_OTHER} AND NOT ${IS_ENDED}, ${START}, ${OLD}from)`)],
     [VALID_TO, either(time(START), 'NULL')],
     [SLOT, either(`${OLD}from`, `toInt64(${LAST_SLOT})`)],
-    [CONTENT, either('0', `${NEW}content`)],
+    [CONTENT, either('0', `if(${keepsContent}, ${OLD}content, ${NEW}content)`)],
     [
       REVISION,
       either('nan', rows.isDeletion ? 'nan' : `if(${keepsRevision}, ${OLD}revision, ${NEW}revision)`),
@@ -178,10 +214,8 @@ export function recordStatement(layout: LayoutWithHistory, rows: IncomingRows): 
   const newKey = aliasesOf(history, NEW, identity.key);
   const sameKey = aliasesOf(history, OLD, identity.key).map((old, index) => `${newKey[index]!} = ${old}`);
   // Each state begins after the one before it, even if the clock has been set back.
-  const start = `if(${IS_USABLE_TIME}, toInt64(ifNotFinite(${NEW}time, 0)), greatest(${NEW}read, ${OLD}from + 1))`;
-  return `INSERT INTO ${history.table} (${identifierList(values.map(([name]) => name))})
-    SELECT ${values.map(([, sql]) => sql).join(', ')}
-    FROM (
+  const start = `if(${IS_USABLE_TIME}, ${SOURCE_TIME}, greatest(${NEW}read, ${OLD}from + 1))`;
+  return `${insertInto(history, values)} FROM (
       SELECT *, ${rows.isDeletion ? `NOT ${OLD}deleted` : isOtherState(layout, rows)} AS ${IS_OTHER}, ${start} AS ${START}
       FROM (${selectIncoming(layout, rows)}) AS incoming
       ALL LEFT JOIN (${selectLast(layout, rows)}) AS stored ON ${sameKey.join(' AND ')}

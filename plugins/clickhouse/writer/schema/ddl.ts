@@ -10,7 +10,7 @@ function commentLiteral({ metadata, comment = '' }: Column): string {
   return literal(metadata ? formatComment(metadata) : comment);
 }
 
-function declaration(column: Column): string {
+export function declaration(column: Column): string {
   const { name, type, defaultKind, defaultExpression, metadata } = column;
   const comment = (metadata ?? column.comment) && `COMMENT ${commentLiteral(column)}`;
   return [identifier(name), type, defaultKind, defaultExpression, comment].filter(Boolean).join(' ');

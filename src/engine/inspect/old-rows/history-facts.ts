@@ -22,7 +22,9 @@ export function historyFacts(
       // A new secret changes the values too, and only the record of what is hidden tells of that.
       const target = { node, shape: source.shapes.get(node.name)!, destination: {} };
       const { digests } = describeHiding(source, target, lastRecord(endpoint)?.hiding?.salt).record;
-      return jsonHash([steps(), digests.toSorted()]);
+      // In a full copy nothing else tells of a change. A variable that differs on each run would hide every change there.
+      const counted = source.pipeline.incremental ? steps() : hashSteps(job, source, { node }, 'unfilled');
+      return jsonHash([counted, digests.toSorted()]);
     },
     hadMapping: (endpoint, mapping) => lastRecord(endpoint)?.mapping === mapping + steps(),
     hadHistory: (endpoint) =>
