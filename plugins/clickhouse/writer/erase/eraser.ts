@@ -61,7 +61,7 @@ function rowsToErase({ holder, identity, hasValues }: KeyedTable, below: bigint)
   // A kept table takes no inserts, so it needs no tombstones. An undo of its rebuild brings the current rows back.
   if (holder.role === 'kept') return '1';
   const isOld = identity.isVersioned ? `${hasValues} AND ${VERSION} < ${below}` : hasValues;
-  // A state that has ended has the version of the write that ended it, which may be the newest one.
+  // Every state that has ended goes, whatever its version.
   return holder.role === 'history' ? `${IS_CLOSED} OR (${isOld})` : isOld;
 }
 

@@ -21,6 +21,9 @@ import {
   VALID_TO,
 } from './location.js';
 
+/** The greatest DateTime, in epoch seconds. */
+const LAST_DATE_TIME = 2 ** 32 - 1;
+
 /** The option's TTL in seconds. */
 export function wantedTtl({ options: { history } }: Target): number | undefined {
   return typeof history === 'object' && history.ttl !== undefined ? Math.ceil(history.ttl / 1000) : undefined;
@@ -28,7 +31,9 @@ export function wantedTtl({ options: { history } }: Target): number | undefined 
 
 /** It never removes a last slot. So a state that has ended cannot come back, and a deleted document stays deleted. */
 export function ttlClause(seconds: number): string {
-  return `TTL toDateTime(ifNull(${VALID_TO}, ${VALID_FROM})) + toIntervalSecond(${seconds}) DELETE WHERE ${IS_CLOSED}`;
+  const end = `intDiv(toUnixTimestamp64Milli(ifNull(${VALID_TO}, ${VALID_FROM})), 1000) + 1`;
+  // A later time would wrap around into the past.
+  return `TTL toDateTime(least(${end} + ${seconds}, ${LAST_DATE_TIME})) DELETE WHERE ${IS_CLOSED}`;
 }
 
 /** The columns that tell the documents of all streams apart. */
@@ -90,7 +95,7 @@ export function defineHistoryView(history: Table, table: Table, target: Target):
   );
   // The server removes expired rows only now and then, and part by part, which would leave gaps between states.
   const { ttl } = parseHistoryMetadata(history.comment)!;
-  const isKept = ttl === undefined ? '' : ` AND ifNull(${VALID_TO} > now64(3) - toIntervalSecond(${ttl}), 1)`;
+  const isKept = ttl === undefined ? '' : ` AND ifNull(dateDiff('second', ${VALID_TO}, now64(3)) <= ${ttl}, 1)`;
   const query = `SELECT ${list.join(', ')} FROM ${qualified(history)} FINAL WHERE NOT ${DELETED}${isKept}`;
   const columns = shown.map(({ name, stored }) => ({ ...stored, name }));
   // A view keeps the types that its columns had when it was created.

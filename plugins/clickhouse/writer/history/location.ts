@@ -9,7 +9,7 @@
 // - `_valid_from`, and `_valid_to`, which is NULL while the state lasts.
 // - `_tidemark_slot`. Each document has one row in the `LAST_SLOT`. It mirrors the document's row in the table, has the
 //   same `_version`, and is replaced by every write. When a state ends, the same insert stores a copy of it, whose slot is
-//   its `_valid_from` and whose `_version` is that of the write which ended it. Nothing changes that copy again.
+//   its `_valid_from` and whose `_version` stays. Nothing changes that copy again.
 // - `_deleted`. It is 1 in the last slot of a deleted document. That row is no state, and holds only the key and the time.
 //   A write whose version is below that of the last slot stores nothing. So this row must stay when a document is
 //   erased, and then keeps late inserts out.

@@ -1,26 +1,25 @@
 // Gives a column of a history the type that it has in the table, unless that would change a stored value.
 import { SyncError } from '../../../../src/plugin/index.js';
-import { stillRunningError } from '../../../common/write/scripts.js';
-import { errorCode, isForbidden } from '../../client/errors.js';
-import { type Column, namesOf, readTable, type Table } from '../../sql/catalog.js';
+import { isForbidden } from '../../client/errors.js';
+import { type Column, readTable, type Table } from '../../sql/catalog.js';
 import { identifier, literal, qualified } from '../../sql/quote.js';
-import { declaration } from '../schema/ddl.js';
 import { alterUnlessOutdated } from '../schema/guarded-alter.js';
 import type { Target } from '../target.js';
+import { rewrite } from './rewrite.js';
 
-const ALREADY_RUNNING = 216;
+/** A double, after the name of the Tuple's field that holds it, if there is one, and the types around it. */
+const DOUBLE = /(?:(`[^`]*`|\w+) )?(?:\w+\((?:String, )?)*Float(?:32|64)/g;
 
-/**
- * The types that a column passes through. ClickHouse cuts a double short when it casts it to a decimal, so such a double
- * becomes text first. The pattern takes in the name of a Tuple's field, since not every field need become a decimal.
- */
+/** Whether the field of this name in a Tuple, or else the type itself, holds decimals. */
+function holdsDecimals(type: string, field: string | undefined): boolean {
+  const found = type.matchAll(/(?:(`[^`]*`|\w+) )?(?:\w+\((?:String, )?)*Decimal/g);
+  return [...found].some(([, name]) => name === field);
+}
+
+/** The types that a column passes through. ClickHouse cuts a double short when it casts it to a decimal, so it is text first. */
 export function typesOnTheWay(from: string, to: string): string[] {
-  const asText = from.replace(
-    /((?:(?:`[^`]*`|\w+) )?(?:\w+\((?:String, )?)*)Float(?:32|64)/g,
-    (float, before: string) => {
-      const becomesDecimal = before.includes(' ') ? to.includes(`${before}Decimal`) : to.includes('Decimal');
-      return becomesDecimal ? `${before}String` : float;
-    },
+  const asText = from.replace(DOUBLE, (double, field: string | undefined) =>
+    holdsDecimals(to, field) ? double.replace(/Float\d+$/, 'String') : double,
   );
   return asText === from ? [to] : [asText, to];
 }
@@ -76,25 +75,9 @@ export async function retype(
   return true;
 }
 
-/**
- * ClickHouse cannot change the type of a sorting key. So the history is copied, and the copy takes its place in the same
- * statement. Returns false if a key would change.
- */
+/** ClickHouse cannot alter the type of a sorting key. Returns false if a key would change. */
 export async function retypeKey(history: Table, column: Column, wanted: Column, target: Target): Promise<boolean> {
   if (!(await keepsValues(history, column, [wanted.type], target))) return false;
-  const columns = history.columns.map((each) => (each.name === column.name ? wanted : each));
-  const values = namesOf(columns).map((name) =>
-    name === column.name ? `CAST(${identifier(name)}, ${literal(wanted.type)})` : identifier(name),
-  );
-  const declarations = columns.map(declaration).join(', ');
-  const named = values.map((value, index) => `${value} AS _tm_${index}`).join(', ');
-  const outer = namesOf(columns).map((name, index) => `_tm_${index} AS ${identifier(name)}`);
-  // A copy that an earlier run has started must not replace the table after this run has written to it.
-  const id = `tidemark-history-${history.uuid ?? ''}`;
-  const statement = `CREATE OR REPLACE TABLE ${qualified(history)} (${declarations}) ENGINE = ${history.definition}
-    AS (SELECT ${outer.join(', ')} FROM (SELECT ${named} FROM ${qualified(history)} FINAL)) COMMENT ${literal(history.comment)}`;
-  await target.server.send(statement, { id }).catch((error: unknown) => {
-    throw errorCode(error) === ALREADY_RUNNING ? stillRunningError('ClickHouse', error) : error;
-  });
+  await rewrite(history, (each) => (each.name === column.name ? wanted : each), target);
   return true;
 }

@@ -27,6 +27,7 @@ import {
 } from './definition.js';
 import { historyNames, parseHistoryMetadata } from './location.js';
 import { retype, retypeKey } from './retype.js';
+import { rewrite } from './rewrite.js';
 
 /** How often the history is read again while others keep changing it or its table, beyond once for each change. */
 const MAX_ROUNDS = 10;
@@ -54,11 +55,37 @@ export async function readHistory({ server, name }: Target): Promise<FoundHistor
   return { storage, view };
 }
 
+function asideName({ columns }: Table, name: string): string {
+  const isTaken = (aside: string): boolean => columns.some((each) => `${each.name}.`.startsWith(`${aside}.`));
+  let number = 1;
+  while (isTaken(`${name}_before_${number}`)) number++;
+  return `${name}_before_${number}`;
+}
+
 /** Keeps a column's values under another name, so that the table's column can have this one. */
 function setAside(history: Table, { name }: Column): string {
-  let number = 1;
-  while (hasColumn(history, `${name}_before_${number}`)) number++;
-  return `ALTER TABLE ${qualified(history)} RENAME COLUMN ${identifier(name)} TO ${identifier(`${name}_before_${number}`)}`;
+  return `ALTER TABLE ${qualified(history)} RENAME COLUMN ${identifier(name)} TO ${identifier(asideName(history, name))}`;
+}
+
+/**
+ * A column `lines` would hide `lines.sku` from ARRAY JOIN, and cannot be added beside it. So whichever of them the table no
+ * longer has is set aside. ALTER cannot change the part of a name before its dot.
+ */
+function nameSteps(history: Table, table: Table, target: Target): Step[] {
+  const former = formerColumns(history, table);
+  const isPartOf = (part: Column, { name }: Column): boolean => part.name.startsWith(`${name}.`);
+  const wanted = valueColumns(table);
+  const split = former.filter((whole) => wanted.some((part) => isPartOf(part, whole)));
+  const joined = wanted.filter((whole) => !hasColumn(history, whole.name) && former.some((part) => isPartOf(part, whole)));
+  const moveParts = (whole: Column): Step => {
+    const aside = asideName(history, whole.name);
+    const move = (column: Column): Column =>
+      former.includes(column) && isPartOf(column, whole)
+        ? { ...column, name: aside + column.name.slice(whole.name.length) }
+        : column;
+    return { statement: `CREATE OR REPLACE TABLE ${qualified(history)}`, run: () => rewrite(history, move, target) };
+  };
+  return [...split.map((column) => ({ statement: setAside(history, column) })), ...joined.map(moveParts)];
 }
 
 function ttlSteps(history: Table, target: Target): Step[] {
@@ -86,11 +113,7 @@ function columnSteps(history: Table, table: Table, target: Target): { steps: Ste
     const mayLackValues = found ? /^(LowCardinality\()?Nullable\(/.test(found.type) : !column.defaultKind;
     return mayLackValues && !isOwnColumn(column) ? { ...column, type: nullableType(column.type) } : column;
   });
-  // A column `lines` would hide the columns `lines.sku` and `lines.qty` from ARRAY JOIN.
-  const inTheWay = formerColumns(history, table).filter((former) =>
-    wanted.some(({ name }) => name.startsWith(`${former.name}.`)),
-  );
-  const steps: Step[] = inTheWay.map((column) => ({ statement: setAside(history, column) }));
+  const steps = nameSteps(history, table, target);
   const simple: Alteration[] = [];
   for (const column of wanted) {
     const found = columnNamed(history, column.name);

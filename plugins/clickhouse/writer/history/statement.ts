@@ -208,7 +208,8 @@ export function recordStatement(layout: LayoutWithHistory, rows: IncomingRows): 
     ],
     [STEPS, `toUInt64(${history.steps})`],
     [MAPPING, mappingOfRow(history)],
-    [VERSION, `${NEW}version`],
+    // The clean-up after a new mask goes by the version, so it must be that of the write which stored these values.
+    [VERSION, either(`${OLD}version`, `${NEW}version`)],
     [DELETED, rows.isDeletion ? `NOT ${IS_ENDED}` : '0'],
   ];
   const newKey = aliasesOf(history, NEW, identity.key);

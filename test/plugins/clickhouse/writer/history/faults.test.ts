@@ -68,9 +68,10 @@ test('a lost reply adds no state', async () => {
   const job = historyJob(s, { incremental: null, retry: { delay: '10ms' } });
   await succeed(s, job);
   await change(s, 1, { status: 'B' });
-  proxy.onInsert(2, dropReply);
+  const endsStates = ({ query }: SeenRequest) => query.includes('ARRAY JOIN');
+  proxy.on((request) => endsStates(request) && proxy.inserts.filter(endsStates).length === 1 && dropReply);
   await succeed(s, job);
-  expect(proxy.inserts.filter(writesHistory)).toHaveLength(3);
+  expect(proxy.inserts.filter(endsStates)).toHaveLength(2);
   expect(await states(s)).toEqual([
     [1, 'A', 'read', 'read'],
     [1, 'B', 'read', null],
@@ -114,4 +115,20 @@ test('a row that the table refuses gets no state, also when it is tried again', 
     [1, 'in A', 1, null],
     [3, 'here', 1, null],
   ]);
+});
+
+test('a late insert brings nothing back into the history of an erased document', async () => {
+  const s = await scenario();
+  const proxy = await s.proxyClickHouse();
+  await seed(s, [order(1, 'private', 1), order(2, 'A', 1)]);
+  const job = historyJob(s);
+  let deliver = () => Promise.resolve();
+  await killAt(s, proxy, ['run', job], writesHistory, ({ deliverOnly }) => void (deliver = deliverOnly));
+  await succeed(s, job);
+  await remove(s, 1);
+  expect(await s.cli(['erase', job, '--id', '1'])).toMatchObject({ status: 0 });
+
+  await deliver();
+  expect(await states(s)).toEqual([[2, 'A', 1, null]]);
+  expect(await s.sql(`SELECT 1 FROM ${STORAGE} WHERE status = 'private'`)).toEqual([]);
 });

@@ -1,7 +1,8 @@
 import { Decimal128, Double } from 'mongodb';
 import { expect, test } from 'vitest';
 import { scenario } from '../../../../support/scenario.js';
-import { refusal, type Scenario, seed, succeed } from '../../../../support/steps.js';
+import { range, refusal, type Scenario, seed, succeed } from '../../../../support/steps.js';
+import { markAsReleased } from '../../released-table.js';
 import { change, historyJob, hour, order, remove, states, STORAGE } from './support.js';
 
 /** Drops the table, so that the next run makes another. */
@@ -232,4 +233,49 @@ test.each([
   const error = await refusal(s, historyJob(s, edit));
   expect(error).toContain(message);
   expect(error).toContain('or remove `writer.history`');
+});
+
+test('the missing grants are named before the first row, and they are enough', async () => {
+  const password = 'a password';
+  const onDatabase = 'CREATE DATABASE, CREATE TABLE, DROP TABLE, CREATE VIEW, SELECT, INSERT, ALTER COLUMN, ALTER CONSTRAINT ON shop.*';
+  const further = [`ALTER ORDER BY, ALTER TTL, ALTER MODIFY COMMENT ON shop.${STORAGE}`, 'DROP VIEW ON shop.orders_history'];
+  const users = { few: { password, grants: [onDatabase] }, enough: { password, grants: [onDatabase, ...further] } };
+  const s = await scenario({ clickhouse: { users } });
+  const jobOf = (username: string, history: unknown = true) =>
+    historyJob(s, { writer: { database: 'shop', username, password: '${PASSWORD}', history } });
+  s.env.PASSWORD = password;
+  await seed(s, [order(1, 'A', 1, { count: 1 })]);
+  expect(await refusal(s, jobOf('few'))).toContain('GRANT ALTER ORDER BY, ALTER TTL, ALTER MODIFY COMMENT ON');
+
+  await succeed(s, jobOf('enough'));
+  await change(s, 1, { count: 1.5, note: 'new', updateDate: new Date() });
+  await succeed(s, jobOf('enough', { ttl: '1d' }));
+  expect(await states(s, 'count', 'shop.orders_history')).toEqual([[1, 1, 1, 'read'], [1, 1.5, 'read', null]]);
+});
+
+test('a table of an earlier release, which has no view and no time of insert, gets a history', async () => {
+  const s = await scenario();
+  await seed(s, [order(1, 'A', 1)]);
+  const writer = { table: 'orders', subdocuments: 'text' };
+  await succeed(s, s.job({ incremental: null, writer }));
+  await markAsReleased(s.sql, 'orders');
+  await s.sql('ALTER TABLE orders DROP COLUMN _synced_at');
+  await change(s, 1, { status: 'B' });
+  await succeed(s, historyJob(s, { incremental: null, writer }));
+  expect(await states(s)).toEqual([[1, 'A', 'read', 'read'], [1, 'B', 'read', null]]);
+});
+
+test('parallel tasks that meet new fields and wider values keep one state for each document', async () => {
+  const s = await scenario();
+  const ids = range(3000);
+  const late = (id: number) => (id % 700 === 699 ? { [`field${id}`]: id, count: id + 0.5 } : {});
+  await seed(s, ids.map((id) => order(id, 'A', 1, { count: id })));
+  const job = historyJob(s, { incremental: null, channels: 3, reader: { batchSize: 300 } });
+  await succeed(s, job);
+  await s.orders.deleteMany({});
+  await seed(s, ids.map((id) => order(id, id % 2 ? 'B' : 'A', 1, { count: id, ...late(id) })));
+  await succeed(s, job);
+  expect(
+    await s.sql('SELECT status, count() AS rows, count(_valid_to) AS ended FROM orders_history GROUP BY status ORDER BY status'),
+  ).toEqual([{ status: 'A', rows: 3000, ended: 1500 }, { status: 'B', rows: 1500, ended: 0 }]);
 });
