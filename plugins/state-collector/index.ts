@@ -25,7 +25,10 @@ export const collector: CollectorPlugin = {
     const values: ReturnType<CollectorPlugin['cursorsOf']> = [];
     for (const start of offsets) {
       if (!walker.find(start, path)) values.push(undefined);
-      else values.push(type === 'date' ? (cursorRank(walker, type) as number | undefined) : cursorValue(walker, type));
+      else
+        values.push(
+          type === 'date' ? (cursorRank(walker, type) as number | undefined) : cursorValue(walker, type),
+        );
     }
     return values;
   },

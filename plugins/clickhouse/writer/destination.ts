@@ -131,7 +131,11 @@ async function describeTable(
     expectedFields: expectedFields(table, target),
     statements: [...statements, ...(history?.statements ?? [])],
     findings,
-    ...(history && { keepsHistory: true, finishHistory: () => history.keeper.finish(schema.table), alignHistory: () => history.keeper.follow(table) }),
+    ...(history && {
+      keepsHistory: true,
+      finishHistory: () => history.keeper.finish(schema.table),
+      alignHistory: () => history.keeper.follow(table),
+    }),
     scriptRunner: createScriptRunner(target, table, request.preSql ?? []),
     lateColumns,
     async prepare(columnMark) {

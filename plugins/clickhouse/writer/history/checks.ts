@@ -1,5 +1,11 @@
 // The checks of a table that is to have a history.
-import { applyRules, type Finding, type Problem, type Rule, SyncError } from '../../../../src/plugin/index.js';
+import {
+  applyRules,
+  type Finding,
+  type Problem,
+  type Rule,
+  SyncError,
+} from '../../../../src/plugin/index.js';
 import { SOURCE } from '../../../common/write/shared-tables.js';
 import { columnNamed, hasColumn, type Table } from '../../sql/catalog.js';
 import { VERSION } from '../../sql/column-names.js';
@@ -47,7 +53,9 @@ function findObstacle(table: Table, target: Target): [why: string, fix: string] 
 /** Whether the history is sorted by other columns than those that identify the table's rows. */
 function hasOtherKey(storage: Table, table: Table, target: Target): boolean {
   const identity = identityColumns(table, target);
-  return storage.columns.some(({ name, inSortingKey }) => name !== SLOT && inSortingKey !== identity.includes(name));
+  return storage.columns.some(
+    ({ name, inSortingKey }) => name !== SLOT && inSortingKey !== identity.includes(name),
+  );
 }
 
 function otherKeyProblem(storage: Table, { name }: Target): Required<Problem> {
@@ -104,7 +112,8 @@ const HISTORY_RULES: Rule<HistoryState>[] = [
       storage &&
       isHistoryOf(storage, target.name) &&
       !findObstacle(table, target) &&
-      hasOtherKey(storage, table, target) && otherKeyProblem(storage, target),
+      hasOtherKey(storage, table, target) &&
+      otherKeyProblem(storage, target),
   },
   {
     rule: 'history-ttl',

@@ -95,7 +95,8 @@ export function defineHistoryView(history: Table, table: Table, target: Target):
   );
   // The server removes expired rows only now and then, and part by part, which would leave gaps between states.
   const { ttl } = parseHistoryMetadata(history.comment)!;
-  const isKept = ttl === undefined ? '' : ` AND ifNull(dateDiff('second', ${VALID_TO}, now64(3)) <= ${ttl}, 1)`;
+  const isKept =
+    ttl === undefined ? '' : ` AND ifNull(dateDiff('second', ${VALID_TO}, now64(3)) <= ${ttl}, 1)`;
   const query = `SELECT ${list.join(', ')} FROM ${qualified(history)} FINAL WHERE NOT ${DELETED}${isKept}`;
   const columns = shown.map(({ name, stored }) => ({ ...stored, name }));
   // A view keeps the types that its columns had when it was created.

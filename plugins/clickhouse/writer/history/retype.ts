@@ -76,7 +76,12 @@ export async function retype(
 }
 
 /** ClickHouse cannot alter the type of a sorting key. Returns false if a key would change. */
-export async function retypeKey(history: Table, column: Column, wanted: Column, target: Target): Promise<boolean> {
+export async function retypeKey(
+  history: Table,
+  column: Column,
+  wanted: Column,
+  target: Target,
+): Promise<boolean> {
   if (!(await keepsValues(history, column, [wanted.type], target))) return false;
   await rewrite(history, (each) => (each.name === column.name ? wanted : each), target);
   return true;

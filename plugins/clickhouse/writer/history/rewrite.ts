@@ -9,7 +9,11 @@ import type { Target } from '../target.js';
 const ALREADY_RUNNING = 216;
 
 /** `change` gives a column its new name and type. The copy takes the history's place in the same statement. */
-export async function rewrite(history: Table, change: (column: Column) => Column, { server }: Target): Promise<void> {
+export async function rewrite(
+  history: Table,
+  change: (column: Column) => Column,
+  { server }: Target,
+): Promise<void> {
   const columns = history.columns.map(change);
   // The values get their new names in a second step, since an alias would hide the column of that name.
   const values = history.columns.map(

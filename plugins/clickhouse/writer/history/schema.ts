@@ -76,14 +76,19 @@ function nameSteps(history: Table, table: Table, target: Target): Step[] {
   const isPartOf = (part: Column, { name }: Column): boolean => part.name.startsWith(`${name}.`);
   const wanted = valueColumns(table);
   const split = former.filter((whole) => wanted.some((part) => isPartOf(part, whole)));
-  const joined = wanted.filter((whole) => !hasColumn(history, whole.name) && former.some((part) => isPartOf(part, whole)));
+  const joined = wanted.filter(
+    (whole) => !hasColumn(history, whole.name) && former.some((part) => isPartOf(part, whole)),
+  );
   const moveParts = (whole: Column): Step => {
     const aside = asideName(history, whole.name);
     const move = (column: Column): Column =>
       former.includes(column) && isPartOf(column, whole)
         ? { ...column, name: aside + column.name.slice(whole.name.length) }
         : column;
-    return { statement: `CREATE OR REPLACE TABLE ${qualified(history)}`, run: () => rewrite(history, move, target) };
+    return {
+      statement: `CREATE OR REPLACE TABLE ${qualified(history)}`,
+      run: () => rewrite(history, move, target),
+    };
   };
   return [...split.map((column) => ({ statement: setAside(history, column) })), ...joined.map(moveParts)];
 }

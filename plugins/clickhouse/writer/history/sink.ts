@@ -102,7 +102,9 @@ export class HistorySink {
   }
 
   private async findConstraints(): Promise<boolean> {
-    const definition = await this.server.send(`SHOW CREATE TABLE ${this.layout.identity.table} FORMAT TSVRaw`);
+    const definition = await this.server.send(
+      `SHOW CREATE TABLE ${this.layout.identity.table} FORMAT TSVRaw`,
+    );
     return /^\s*CONSTRAINT .* CHECK /m.test(definition.toString());
   }
 

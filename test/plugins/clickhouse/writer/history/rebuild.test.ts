@@ -10,14 +10,21 @@ async function rebuild(s: Scenario, job: string, ...args: string[]) {
 
 test('a rebuild and its undo add no state, and a change that the rebuild has read gets its own', async () => {
   const s = await scenario();
-  await seed(s, [1, 2].map((id) => order(id, 'A', 1, { address: { city: 'Oslo' } })));
+  await seed(
+    s,
+    [1, 2].map((id) => order(id, 'A', 1, { address: { city: 'Oslo' } })),
+  );
   const before = { writer: { subdocuments: 'text' } };
   await succeed(s, historyJob(s, before));
   await change(s, 2, { status: 'B', updateDate: hour(2) });
 
   const job = historyJob(s, { writer: { subdocuments: 'typed', orderBy: 'status' } });
   await rebuild(s, job);
-  const expected = [[1, 'A', 1, null], [2, 'A', 1, 2], [2, 'B', 2, null]];
+  const expected = [
+    [1, 'A', 1, null],
+    [2, 'A', 1, 2],
+    [2, 'B', 2, null],
+  ];
   expect(await states(s)).toEqual(expected);
   const cities = async (value: string) => (await states(s, value)).map(([, city]) => city);
   expect(await cities('address.city')).toEqual(['Oslo', null, 'Oslo']);
@@ -34,7 +41,10 @@ test('a rebuild and its undo add no state, and a change that the rebuild has rea
 
 test('without a cursor, the run after a rebuild tells a change from a new type', async () => {
   const s = await scenario();
-  await seed(s, [1, 2, 3].map((id) => order(id, 'A', 1, { count: 7 })));
+  await seed(
+    s,
+    [1, 2, 3].map((id) => order(id, 'A', 1, { count: 7 })),
+  );
   const edit = { incremental: null, deletes: { hard: 'mirror' } };
   await succeed(s, historyJob(s, edit));
   await change(s, 2, { status: 'B' });
@@ -54,17 +64,26 @@ test('the history follows a key of another type, unless a key in it does not fit
   const s = await scenario();
   await seed(s, [order(1, 'A', 1), order(2, 'A', 1), order(300, 'A', 1)]);
   const deletes = { hard: 'mirror' };
-  const typed = (type: string) => historyJob(s, { deletes, writer: { history: { ttl: '36500d' }, overrides: { _id: type } } });
+  const typed = (type: string) =>
+    historyJob(s, { deletes, writer: { history: { ttl: '36500d' }, overrides: { _id: type } } });
   await succeed(s, typed('Int64'));
   await rebuild(s, typed('UInt16'));
   await change(s, 1, { status: 'B', updateDate: hour(2) });
   await remove(s, 300);
   await succeed(s, typed('UInt16'));
-  expect((await states(s)).slice(0, 3)).toEqual([[1, 'A', 1, 2], [1, 'B', 2, null], [2, 'A', 1, null]]);
-  expect(await s.sql('SELECT DISTINCT toTypeName(_id) AS type FROM orders_history')).toEqual([{ type: 'UInt16' }]);
+  expect((await states(s)).slice(0, 3)).toEqual([
+    [1, 'A', 1, 2],
+    [1, 'B', 2, null],
+    [2, 'A', 1, null],
+  ]);
+  expect(await s.sql('SELECT DISTINCT toTypeName(_id) AS type FROM orders_history')).toEqual([
+    { type: 'UInt16' },
+  ]);
 
   for (const name of ['orders', '_tidemark2_orders']) await s.sql(`DROP TABLE IF EXISTS ${name}`);
-  await s.sql('CREATE TABLE orders (_id UInt8, status String, _version UInt64) ENGINE = ReplacingMergeTree(_version) ORDER BY _id');
+  await s.sql(
+    'CREATE TABLE orders (_id UInt8, status String, _version UInt64) ENGINE = ReplacingMergeTree(_version) ORDER BY _id',
+  );
   const job = historyJob(s);
   await s.cli(['state', 'reset', job, '--yes']);
   const { status, json } = await s.run(job);
@@ -73,5 +92,8 @@ test('the history follows a key of another type, unless a key in it does not fit
   expect(statement).toContain(STORAGE);
   await s.sql(statement);
   await succeed(s, job);
-  expect(await states(s)).toEqual([[1, 'B', 2, null], [2, 'A', 1, null]]);
+  expect(await states(s)).toEqual([
+    [1, 'B', 2, null],
+    [2, 'A', 1, null],
+  ]);
 });

@@ -237,20 +237,32 @@ test.each([
 
 test('the missing grants are named before the first row, and they are enough', async () => {
   const password = 'a password';
-  const onDatabase = 'CREATE DATABASE, CREATE TABLE, DROP TABLE, CREATE VIEW, SELECT, INSERT, ALTER COLUMN, ALTER CONSTRAINT ON shop.*';
-  const further = [`ALTER ORDER BY, ALTER TTL, ALTER MODIFY COMMENT ON shop.${STORAGE}`, 'DROP VIEW ON shop.orders_history'];
-  const users = { few: { password, grants: [onDatabase] }, enough: { password, grants: [onDatabase, ...further] } };
+  const onDatabase =
+    'CREATE DATABASE, CREATE TABLE, DROP TABLE, CREATE VIEW, SELECT, INSERT, ALTER COLUMN, ALTER CONSTRAINT ON shop.*';
+  const further = [
+    `ALTER ORDER BY, ALTER TTL, ALTER MODIFY COMMENT ON shop.${STORAGE}`,
+    'DROP VIEW ON shop.orders_history',
+  ];
+  const users = {
+    few: { password, grants: [onDatabase, 'TABLE ENGINE ON ReplacingMergeTree'] },
+    enough: { password, grants: [onDatabase, 'TABLE ENGINE ON ReplacingMergeTree', ...further] },
+  };
   const s = await scenario({ clickhouse: { users } });
   const jobOf = (username: string, history: unknown = true) =>
     historyJob(s, { writer: { database: 'shop', username, password: '${PASSWORD}', history } });
   s.env.PASSWORD = password;
   await seed(s, [order(1, 'A', 1, { count: 1 })]);
-  expect(await refusal(s, jobOf('few'))).toContain('GRANT ALTER ORDER BY, ALTER TTL, ALTER MODIFY COMMENT ON');
+  expect(await refusal(s, jobOf('few'))).toContain(
+    'GRANT ALTER ORDER BY, ALTER TTL, ALTER MODIFY COMMENT ON',
+  );
 
   await succeed(s, jobOf('enough'));
   await change(s, 1, { count: 1.5, note: 'new', updateDate: new Date() });
   await succeed(s, jobOf('enough', { ttl: '1d' }));
-  expect(await states(s, 'count', 'shop.orders_history')).toEqual([[1, 1, 1, 'read'], [1, 1.5, 'read', null]]);
+  expect(await states(s, 'count', 'shop.orders_history')).toEqual([
+    [1, 1, 1, 'read'],
+    [1, 1.5, 'read', null],
+  ]);
 });
 
 test('a table of an earlier release, which has no view and no time of insert, gets a history', async () => {
@@ -262,20 +274,75 @@ test('a table of an earlier release, which has no view and no time of insert, ge
   await s.sql('ALTER TABLE orders DROP COLUMN _synced_at');
   await change(s, 1, { status: 'B' });
   await succeed(s, historyJob(s, { incremental: null, writer }));
-  expect(await states(s)).toEqual([[1, 'A', 'read', 'read'], [1, 'B', 'read', null]]);
+  expect(await states(s)).toEqual([
+    [1, 'A', 'read', 'read'],
+    [1, 'B', 'read', null],
+  ]);
 });
 
 test('parallel tasks that meet new fields and wider values keep one state for each document', async () => {
   const s = await scenario();
   const ids = range(3000);
   const late = (id: number) => (id % 700 === 699 ? { [`field${id}`]: id, count: id + 0.5 } : {});
-  await seed(s, ids.map((id) => order(id, 'A', 1, { count: id })));
+  await seed(
+    s,
+    ids.map((id) => order(id, 'A', 1, { count: id })),
+  );
   const job = historyJob(s, { incremental: null, channels: 3, reader: { batchSize: 300 } });
   await succeed(s, job);
   await s.orders.deleteMany({});
-  await seed(s, ids.map((id) => order(id, id % 2 ? 'B' : 'A', 1, { count: id, ...late(id) })));
+  await seed(
+    s,
+    ids.map((id) => order(id, id % 2 ? 'B' : 'A', 1, { count: id, ...late(id) })),
+  );
   await succeed(s, job);
   expect(
-    await s.sql('SELECT status, count() AS rows, count(_valid_to) AS ended FROM orders_history GROUP BY status ORDER BY status'),
-  ).toEqual([{ status: 'A', rows: 3000, ended: 1500 }, { status: 'B', rows: 1500, ended: 0 }]);
+    await s.sql(
+      'SELECT status, count() AS rows, count(_valid_to) AS ended FROM orders_history GROUP BY status ORDER BY status',
+    ),
+  ).toEqual([
+    { status: 'A', rows: 3000, ended: 1500 },
+    { status: 'B', rows: 1500, ended: 0 },
+  ]);
+});
+
+test('a table at its limit of columns, with long names, has a history', async () => {
+  const s = await scenario();
+  const fields = Object.fromEntries(range(400).map((n) => [`a_field_with_quite_a_long_name_number_${n}`, n]));
+  await seed(s, [order(1, 'A', 1, fields)]);
+  const job = historyJob(s, { deletes: { field: 'gone', equals: true } });
+  await succeed(s, job);
+  await change(s, 1, { a_field_with_quite_a_long_name_number_0: 5, updateDate: hour(2) });
+  await succeed(s, job);
+  await change(s, 1, { gone: true, updateDate: hour(3) });
+  await succeed(s, job);
+  expect(await states(s, 'a_field_with_quite_a_long_name_number_0')).toEqual([
+    [1, 0, 1, 2],
+    [1, 5, 2, 3],
+  ]);
+});
+
+test("a user's table, with rich types and no tombstones, has a history", async () => {
+  const s = await scenario();
+  await s.sql(
+    `CREATE TABLE orders (_id Int32, status Enum8('A' = 1, 'B' = 2), ratio Float32, tags Map(LowCardinality(String), UInt8),
+       lines Nested(sku LowCardinality(String), qty UInt8), place Tuple(x Float64, y Float64), twice Float32 MATERIALIZED ratio * 2,
+       _version UInt64) ENGINE = ReplacingMergeTree(_version) PARTITION BY _id % 2 ORDER BY _id`,
+  );
+  const fields = { ratio: NaN, tags: { a: 1 }, lines: [{ sku: 'a', qty: 1 }], place: { x: 1, y: 2 } };
+  await seed(
+    s,
+    [1, 2, 3].map((id) => order(id, 'A', 1, fields)),
+  );
+  const job = historyJob(s, { deletes: { field: 'gone', equals: true } });
+  await succeed(s, job);
+  await change(s, 1, { status: 'B', updateDate: hour(2) });
+  await change(s, 2, { gone: true, updateDate: hour(2) });
+  await succeed(s, job, '--full');
+  expect(await states(s)).toEqual([
+    [1, 'A', 1, 2],
+    [1, 'B', 2, null],
+    [2, 'A', 1, 2],
+    [3, 'A', 1, null],
+  ]);
 });

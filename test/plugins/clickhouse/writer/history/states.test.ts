@@ -267,12 +267,18 @@ test('a dry run creates nothing, and an idle run neither reads nor writes the hi
 
 test('a new mask leaves no value in clear, also in a state that ends in the same run', async () => {
   const s = await scenario();
-  await seed(s, [1, 2].map((id) => order(id, 'A', 1, { email: 'ann@example.com' })));
+  await seed(
+    s,
+    [1, 2].map((id) => order(id, 'A', 1, { email: 'ann@example.com' })),
+  );
   await succeed(s, historyJob(s));
   await change(s, 2, { status: 'B', updateDate: hour(2) });
   await succeed(s, historyJob(s, { transform: [{ use: 'mask', fields: ['email'] }] }), '--full');
   expect(await s.sql(`SELECT 1 FROM ${STORAGE} WHERE email = 'ann@example.com'`)).toEqual([]);
-  expect(await states(s)).toEqual([[1, 'A', 1, null], [2, 'B', 2, null]]);
+  expect(await states(s)).toEqual([
+    [1, 'A', 1, null],
+    [2, 'B', 2, null],
+  ]);
 });
 
 test('in a full copy, a variable that differs on each run hides no change', async () => {
@@ -282,5 +288,8 @@ test('in a full copy, a variable that differs on each run hides no change', asyn
   await succeed(s, job, '-p', 'DAY=Monday');
   await change(s, 1, { status: 'B' });
   await succeed(s, job, '-p', 'DAY=Tuesday');
-  expect(await states(s)).toEqual([[1, 'A', 'read', 'read'], [1, 'B', 'read', null]]);
+  expect(await states(s)).toEqual([
+    [1, 'A', 'read', 'read'],
+    [1, 'B', 'read', null],
+  ]);
 });
