@@ -1,4 +1,4 @@
-// The one statement that writes to a history. It compares some rows with the last states of their documents.
+// The statements that write to a history. They compare some rows with the last states of their documents.
 //
 // Each row replaces the last slot of its document. If it is another state, or a deletion, the same insert also stores the
 // state that has ended. So no crash can come between the two, and sending the same row again adds nothing.
