@@ -67,7 +67,7 @@ export interface Remains {
 
 /** Removes the values of single documents from a destination and its `Copies`. Each method must be safe to repeat. */
 export interface Eraser {
-  /** Whether a rebuild has begun a table that `erase` would drop. */
+  /** Whether a rebuild has begun a table. `erase` would drop that, or change it under the rebuild. */
   hasUnfinishedRebuild: boolean;
   /** Whether it can tell a document's earlier rows from its current one. */
   hasVersions: boolean;

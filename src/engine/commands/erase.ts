@@ -1,6 +1,7 @@
 // `sync erase`. All streams are examined before any is changed, so that a refusal means that nothing was erased.
 import { SyncError } from '../../plugin/errors.js';
 import { formatNumber } from '../../plugin/helpers/text.js';
+import { labelOf } from '../../plugin/state/label.js';
 import { beginReport, eraseStream, type StreamErasure, unfinishedError } from '../erase/erase-stream.js';
 import { type EraseOptions, type Examination, examine } from '../erase/examine.js';
 import { withoutRebuild } from '../erase/rebuild-lock.js';
@@ -14,7 +15,7 @@ import { runOnStreams } from './run.js';
 import { type Invocation, withPlugins, withStore } from './session.js';
 
 /** A mutation lists its keys, and the server holds that list in memory. */
-export const MAX_KEYS = 100_000;
+const MAX_KEYS = 100_000;
 
 /** No erasure reaches these places. */
 const NEVER_REACHED = [
@@ -33,8 +34,22 @@ export interface Erasure extends Outcome, Pick<RunResult, 'job' | 'dryRun' | 'se
   notReached: string[];
 }
 
+interface Survey {
+  examinations: Examination[];
+  /** The streams that have state, but that the job no longer reads. */
+  formerStreams: string[];
+}
+
+/** A stream that has never run has nothing to erase, and opening it would create its table. */
+function hasWritten({ inspection, candidates }: Examination): boolean {
+  return (
+    inspection.targets.some(({ destination }) => destination.exists) ||
+    candidates.some(({ hasValues }) => hasValues)
+  );
+}
+
 /** Needs no lock, and changes nothing. */
-function examineStreams(invocation: Invocation, options: EraseOptions): Promise<Examination[]> {
+function examineStreams(invocation: Invocation, options: EraseOptions): Promise<Survey> {
   return withPlugins(invocation, async (writable) => {
     const readOnly = { ...writable, plugins: readOnlyPlugins(writable.plugins) };
     const labels = await connect(readOnly);
@@ -43,7 +58,9 @@ function examineStreams(invocation: Invocation, options: EraseOptions): Promise<
       const examinations: Examination[] = [];
       for (const label of labels)
         examinations.push(await examine(context, await inspect(context, label, {}), options));
-      return examinations;
+      const known =
+        invocation.options.stream === undefined ? await context.store.streams(invocation.job.name) : [];
+      return { examinations, formerStreams: known.map(labelOf).filter((label) => !labels.includes(label)) };
     });
   });
 }
@@ -69,10 +86,20 @@ export async function eraseDocuments(given: Invocation, options: EraseOptions): 
   const dryRun = isDryRun(invocation);
   const streams: StreamErasure[] = [];
   let notFound: string[] = [];
+  const notReached: string[] = [];
 
   const erase = async (): Promise<Outcome> => {
     refuseKeyCount(options);
-    const examinations = await examineStreams(invocation, options);
+    const { examinations, formerStreams } = await examineStreams(invocation, options);
+    const written = examinations.filter(hasWritten).map(({ inspection }) => inspection.label);
+    if (written.length === 0)
+      throw SyncError.refused(
+        `Job ${job.name} has no table yet, so there is nothing to erase.`,
+        'Check that its variables name the right server and database.',
+      );
+    notReached.push(
+      ...formerStreams.map((label) => `the table and the rejects of ${label}, which the job no longer reads`),
+    );
     refuseErasure(examinations, options, invocation.options.stream !== undefined);
     const found = new Set(
       examinations.flatMap(({ candidates }) =>
@@ -82,7 +109,7 @@ export async function eraseDocuments(given: Invocation, options: EraseOptions): 
     notFound = options.keys.filter((key) => !found.has(key)).map(({ text }) => text);
     if (!dryRun)
       return withoutRebuild(job, statePath, (forgetRebuild) =>
-        runOnStreams(invocation, async (run) => {
+        runOnStreams({ ...invocation, options: { ...invocation.options, stream: written } }, async (run) => {
           await forgetRebuild();
           await eraseStream(run, options, streams);
         }),
@@ -99,7 +126,7 @@ export async function eraseDocuments(given: Invocation, options: EraseOptions): 
 
   // Several streams are erased at once, so their order is arbitrary.
   streams.sort((a, b) => a.stream.localeCompare(b.stream));
-  const notReached = [...new Set([...streams.flatMap((each) => each.notReached), ...NEVER_REACHED])];
+  notReached.push(...new Set(streams.flatMap((each) => each.notReached)), ...NEVER_REACHED);
   return {
     job: job.name,
     status,

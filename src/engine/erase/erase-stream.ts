@@ -17,6 +17,7 @@ import {
 } from './examine.js';
 import { hasKeyType, isInWrongState } from './refusals.js';
 import { eraseStateTraces } from './state-traces.js';
+import { byteForms } from './typed-key.js';
 import { firstVersionAt, settledBelow } from './versions.js';
 
 const KEYS_PER_TASK = 10_000;
@@ -59,7 +60,8 @@ function needsTombstone(candidate: Candidate, { inspection, state }: StreamRun):
   const mayBeOnItsWay = state.plans.length > 0;
   // A new tombstone would keep the values that place its row for another day.
   if (candidate.isSettled) return mayBeOnItsWay;
-  if (candidate.isStored || candidate.hasValues) return true;
+  if (candidate.isStored) return true;
+  if (candidate.storableKeys.length === 0) return false;
   const isFreeText = candidate.readings[0]!.type === 'string';
   return hasKeyType(candidate, inspection.stream) && (!isFreeText || mayBeOnItsWay);
 }
@@ -99,8 +101,10 @@ async function supersede(
     checkpoints.updateAudit(destination.endpoint, { version: undefined });
   }
   checkpoints.clearRejects(rejects);
-  // This drops the fingerprints too, so a document that comes back unchanged is sent again.
-  await checkpoints.beginRepair([], run.inspection.stream.key);
+  // The fingerprints of these keys must go, or a document that comes back unchanged would not be sent again.
+  const forms = chosen.flatMap(({ readings }) => readings.map(({ key }) => byteForms(key)));
+  const forgotten = forms.flatMap((keys = []) => keys.map((key) => key.toString('base64')));
+  await checkpoints.beginRepair(forgotten, run.inspection.stream.key);
   const below = firstVersionAt(await checkpoints.nextGeneration());
 
   if (past)
@@ -116,7 +120,9 @@ async function supersede(
     // A step that refuses a deletion has made a reject of its key.
     checkpoints.clearRejects(deleted.map((key) => key.toString('base64')));
   }
-  await checkpoints.checkpoint();
+  // The other fingerprints hold again, so the next run sends nothing twice. That save would also tolerate new rejects.
+  const keepsFingerprints = !forms.includes(undefined) && checkpoints.rejects.blocking.length === 0;
+  await (keepsFingerprints ? checkpoints.saveAuditProgress() : checkpoints.checkpoint());
   return below;
 }
 
@@ -146,7 +152,7 @@ export async function eraseStream(
   reports.push(report);
 
   const below = await supersede(run, chosen, erasable, past);
-  const sourceKeys = chosen.flatMap(({ readings }) => readings.map(({ key }) => key));
+  const sourceKeys = chosen.flatMap(({ storableKeys }) => storableKeys);
   const problems: Problem[] = [...obstacles];
   for (const each of erasable) {
     const { eraser, target } = each;

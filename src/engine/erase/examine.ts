@@ -23,6 +23,8 @@ export interface Candidate {
   given: TypedKey;
   /** The readings that are meant, the likeliest first. */
   readings: Reading[];
+  /** The keys of those readings that a destination could store. */
+  storableKeys: Buffer[];
   /** The key of the document as the source has it, if the job would copy it. */
   copiedKey: Buffer | undefined;
   /** Whether a destination has any row for it, even a tombstone. */
@@ -212,6 +214,7 @@ export async function examine(
     return {
       given: group[0]!.given,
       readings,
+      storableKeys: readings.flatMap(({ key, rowIds }) => (rowIds ? [key] : [])),
       copiedKey: group.map(({ comparable }) => copied.get(comparable)).find(Boolean),
       isStored: group.some(({ isStored }) => isStored),
       hasValues: group.some(({ hasValues }) => hasValues) || rejectKeys.length > 0,

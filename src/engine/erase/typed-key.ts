@@ -166,6 +166,24 @@ export function comparableKey(key: Buffer): string {
   );
 }
 
+/**
+ * The bytes that this key may have in the source, where a number can be of four types. Undefined for a key of several
+ * values, which has too many.
+ */
+export function byteForms(key: Buffer): Buffer[] | undefined {
+  const entries: [string, unknown][] = Object.entries(deserialize(key, { promoteValues: false }));
+  const [field, value] = entries[0]!;
+  const scalar = entries.length === 1 ? describeValue(value) : undefined;
+  if (scalar?.type !== 'number') return scalar && [key];
+  const { text } = scalar;
+  const others = [
+    new Double(Number(text)),
+    Decimal128.fromString(text),
+    ...(INTEGER.test(text) ? [Long.fromString(text)] : []),
+  ];
+  return [key, ...others.map((each) => encode({ [field]: each }))];
+}
+
 /** How a key of the stream is typed, for a message. */
 export function describeKeys({ key, keyTypes = [] }: KeyShape): string {
   if (key.length > 1) return `written like {${key.map((field) => `${JSON.stringify(field)}: …`).join(', ')}}`;

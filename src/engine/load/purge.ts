@@ -19,6 +19,7 @@ export async function beginPurges(run: StreamRun): Promise<void> {
     if (!(purger ?? copies) || !purge || purge.below !== undefined) continue;
     // A history must be empty before the load, which would otherwise add no row for an unchanged document.
     await removeCopies(run, target);
+    await removeFromState(run, target);
     // Without a purger, the checks have found old rows only in the copies.
     if (!purger) await removeRows(run, target, () => Promise.resolve());
     else if (purger.when === 'after') {
@@ -52,21 +53,28 @@ export async function finishPurges(run: StreamRun): Promise<void> {
   }
 }
 
-/** Values that the job now hides must also leave the history, the tables of rebuilds and the state. */
-async function removeCopies(run: StreamRun, { destination }: Target, below?: bigint): Promise<void> {
+const isForHiding = ({ state }: StreamRun, { destination }: Target): boolean =>
+  destinationRecord(state, destination.endpoint).purge?.rules.includes(HIDING_CHANGED) ?? false;
+
+/** Values that the job now hides must also leave the history and the tables of rebuilds. */
+async function removeCopies(run: StreamRun, target: Target, below?: bigint): Promise<void> {
   const { context, inspection, checkpoints } = run;
-  const { copies, endpoint } = destination;
-  if (!copies || !destinationRecord(run.state, endpoint).purge?.rules.includes(HIDING_CHANGED)) return;
+  const { copies } = target.destination;
+  if (!copies || !isForHiding(run, target)) return;
   await withoutRebuild(context.job, context.store.location, async (forgetRebuild) => {
     // The state must have lost its watermark before any row is removed.
-    if (below === undefined) {
-      await clearRejectsOfGoneDocuments(run);
-      await checkpoints.checkpoint();
-    }
+    if (below === undefined) await checkpoints.checkpoint();
     await forgetRebuild();
     await retry(inspection.retryPolicy, () => copies.remove(context.stop, below));
   });
-  if (below === undefined) await eraseStateTraces(run);
+}
+
+/** The load replaces or clears every other reject, but never meets those of documents that are gone. */
+async function removeFromState(run: StreamRun, target: Target): Promise<void> {
+  if (!isForHiding(run, target)) return;
+  await clearRejectsOfGoneDocuments(run);
+  await run.checkpoints.checkpoint();
+  await eraseStateTraces(run);
 }
 
 async function removeRows(

@@ -1,11 +1,12 @@
 // `sync erase` removes a document's values from the table, its disk and the state.
-import { ObjectId } from 'mongodb';
+import { Long, ObjectId } from 'mongodb';
 import { describe, expect, test } from 'vitest';
 import { waitFor } from '../../../scripts/wait-for.js';
 import { scenario } from '../../support/index.js';
-import { range, type Scenario, succeed } from '../../support/steps.js';
+import { at, range, type Scenario, seed, succeed } from '../../support/steps.js';
 import {
   address,
+  addresses,
   copied,
   emails,
   erase,
@@ -14,9 +15,10 @@ import {
   makeOlder,
   mutationsOf,
   people,
-  placesOf,
+  placesOfAny,
   refused,
   remove,
+  searchable,
   update,
 } from './steps.js';
 
@@ -35,16 +37,16 @@ test('every state of a deleted document leaves the disk, and the other documents
   await update(s, ann, { email: address('moved') });
   await succeed(s, job);
   await remove(s, ann);
-  expect(await placesOf(s, address(1))).toEqual([TABLE]);
+  expect(await placesOfAny(s, 1)).toEqual([TABLE]);
 
   const { status, stdout } = await s.cli(['erase', job, '--id', ann.toHexString()]);
   expect(status).toBe(0);
   expect(stdout).toContain('orders: erased 1 document');
   expect(stdout).toMatch(/tombstones +in \S+orders keep _id, so that a late insert stays hidden/);
   expect(stdout).toMatch(/not reached +backups and exports/);
-  expect(await placesOf(s, address(1))).toEqual([]);
-  expect(await placesOf(s, address('moved'))).toEqual([]);
-  expect(await placesOf(s, address(2))).toEqual([TABLE]);
+  expect(await placesOfAny(s, 1)).toEqual([]);
+  expect(await placesOfAny(s, 'moved')).toEqual([]);
+  expect(await placesOfAny(s, 2)).toEqual([TABLE]);
   expect(await emails(s)).toEqual([address(2)]);
   await expectCalm(s, job);
 
@@ -79,21 +81,44 @@ test.each([
 
   await erased(s, job, '--id', '1');
   await succeed(s, job, '--full');
-  expect(await placesOf(s, address(1))).toEqual([]);
+  expect(await placesOfAny(s, 1)).toEqual([]);
   await expectCalm(s, job);
 });
 
 test('a kept row is erased, and a document that is created again unchanged is copied again', async () => {
   const s = await scenario();
-  const documents = people([1, 2]);
-  const job = await copied(s, documents, { deletes: { hard: 'keep' } });
+  const documents = people([Long.fromInt(1), Long.fromInt(2)], () => ({ updateDate: at(0) }));
+  const job = await copied(s, documents, { deletes: { hard: 'keep' }, audit: false });
   await remove(s, 2);
   await erased(s, job, '--id', '2');
-  expect(await placesOf(s, address(2))).toEqual([]);
+  expect(await placesOfAny(s, 2)).toEqual([]);
 
   await s.orders.insertOne(documents[1]!);
-  expect(await succeed(s, job)).toMatchObject({ written: 1 });
-  expect(await emails(s)).toEqual([address(1), address(2)]);
+  expect(await succeed(s, job)).toMatchObject({ written: 1, unchanged: 1 });
+  expect(await emails(s)).toEqual(addresses(1, 2));
+});
+
+test('a job that has no table is refused, and creates none', async () => {
+  const s = await scenario();
+  await seed(s, people([2]));
+
+  expect(await refused(s, s.job(), '--id', '1')).toContain('has no table yet');
+  expect(await s.sql('SHOW TABLES')).toEqual([]);
+});
+
+test('a stream that the job no longer reads is named', async () => {
+  const s = await scenario();
+  await seed(s, people([5]), 'guests');
+  await copied(s, people([1]), { reader: { collections: ['orders', 'guests'] } });
+  await remove(s, 1);
+
+  const { notReached } = await erased(
+    s,
+    s.job({ reader: { collections: ['orders'] }, writer: searchable() }),
+    '--id',
+    '1',
+  );
+  expect(notReached).toContain('the table and the rejects of guests, which the job no longer reads');
 });
 
 test('--dry-run changes nothing', async () => {
@@ -117,7 +142,7 @@ test('thousands of keys take one mutation, and may be all that the table has', a
   const { streams } = await erased(s, job, ...keys.flatMap((key) => ['--id', String(key)]));
   expect(streams).toMatchObject([{ documents: 3000, tables: [{ rows: 3000 }] }]);
   expect(await mutationsOf(s)).toBe(1);
-  expect(await placesOf(s, 'private.example')).toEqual([]);
+  expect(await placesOfAny(s, 1, 2, 3)).toEqual([]);
   await expectCalm(s, job);
 });
 
@@ -132,12 +157,12 @@ test.each([[[]], [['--past']]])(
     });
     await s.cli(['rejects', 'dismiss', job, '1']);
     await (flags.length > 0 ? update(s, 1, { email: 'nobody', age: 0 }) : remove(s, 1));
-    expect(await placesOf(s, address(1))).toEqual(['state']);
+    expect(await placesOfAny(s, 1)).toEqual(['state']);
 
     expect((await erased(s, job, '--id', '1', ...flags)).streams).toMatchObject([
       { documents: 1, rejects: 1 },
     ]);
-    expect(await placesOf(s, address(1))).toEqual([]);
+    expect(await placesOfAny(s, 1)).toEqual([]);
     expect((await s.cli(['rejects', 'list', job, '--all', '--json'])).json.rejects).toMatchObject([
       { key: { _id: 2 } },
     ]);
@@ -156,7 +181,7 @@ describe('a late insert', () => {
 
     expect(await emails(s)).toEqual([address(2)]);
     await erased(s, job, '--id', '1');
-    expect(await placesOf(s, address(1))).toEqual([]);
+    expect(await placesOfAny(s, 1)).toEqual([]);
   });
 
   test('stays hidden if it is the first insert of its document', async () => {
@@ -165,12 +190,12 @@ describe('a late insert', () => {
     await erased(s, job, '--id', '3');
     await s.sql(`INSERT INTO ${TABLE} (_id, email, _version) VALUES (3, '${address(3)}', 1)`);
 
-    expect(await emails(s)).toEqual([address(1), address(2)]);
+    expect(await emails(s)).toEqual(addresses(1, 2));
   });
 
   test('stays hidden in a table that is ordered by other columns, which the tombstone keeps for a day', async () => {
     const s = await scenario();
-    const documents = people([1, 2], (index) => ({ city: `city-of-${index + 1}` }));
+    const documents = people([1, 2], (index) => ({ city: address(`city ${index + 1}`) }));
     const job = await copied(s, documents, {
       writer: { orderBy: 'city', partitionBy: 'toYYYYMM(updateDate)' },
     });
@@ -183,8 +208,9 @@ describe('a late insert', () => {
     expect(await emails(s)).toEqual([address(2)]);
 
     await makeOlder(s, 2);
+    expect(await placesOfAny(s, 'city 1')).toEqual([TABLE]);
     expect((await erased(s, job, '--id', '1')).streams[0].tombstones).toMatchObject([{ placing: [] }]);
-    expect(await placesOf(s, 'city-of-1')).toEqual([]);
+    expect(await placesOfAny(s, 'city 1')).toEqual([]);
     await expectCalm(s, job);
   });
 });
@@ -203,9 +229,9 @@ describe('--past', () => {
       await update(s, 1, { email: 'nobody', city: 'nowhere' });
 
       await erased(s, job, '--id', '1', '--past');
-      expect(await placesOf(s, address(1))).toEqual([]);
+      expect(await placesOfAny(s, 1)).toEqual([]);
       await insertLate();
-      expect(await emails(s)).toEqual(['nobody', address(2)]);
+      expect(await emails(s)).toEqual(['nobody', address(2)].sort());
       await expectCalm(s, job);
     },
   );
@@ -229,7 +255,7 @@ describe('--past', () => {
 
     const { status, json } = await erase(s, job, '--id', '1', '--past');
     expect([status, json.error]).toEqual([1, expect.stringContaining('was rejected, and has no row')]);
-    expect(await placesOf(s, address(1))).toEqual([]);
+    expect(await placesOfAny(s, 1)).toEqual([]);
   });
 });
 
@@ -243,9 +269,9 @@ test('an erasure that is killed during its mutation is finished by the next', as
   await first.kill();
   await s.sql(`SYSTEM START MERGES ${TABLE}`);
   await waitFor('its end', async () => !(await emails(s, TABLE)).includes(address(1)));
-  expect(await placesOf(s, address(1))).toEqual([TABLE]);
+  expect(await placesOfAny(s, 1)).toEqual([TABLE]);
 
   await erased(s, job, '--id', '1');
-  expect(await placesOf(s, address(1))).toEqual([]);
+  expect(await placesOfAny(s, 1)).toEqual([]);
   await expectCalm(s, job);
 });

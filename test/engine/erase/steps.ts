@@ -1,14 +1,25 @@
 // Data and steps that the tests of erasing share.
+import { createHash } from 'node:crypto';
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Document } from 'mongodb';
 import { expect } from 'vitest';
 import { at, type Scenario, seed, succeed } from '../../support/steps.js';
 
-/** Without compression, the bytes of a text can be found in the files of its table. */
-export const UNCOMPRESSED = { settings: { default_compression_codec: 'NONE' } };
+/**
+ * The options of a writer whose files can be searched for an address: a declared column gets no codec of its own. Its
+ * parts are never merged, like the biggest parts of a real table.
+ */
+export const searchable = ({ overrides, settings, ...more }: Document = {}) => ({
+  overrides: { email: 'String', ...overrides },
+  settings: { default_compression_codec: 'NONE', max_bytes_to_merge_at_max_space_in_pool: 1, ...settings },
+  ...more,
+});
 
-export const address = (name: string | number) => `person-${name}-@private.example`;
+/** A history is always compressed. That leaves a text as it is if it has nothing in common with the others. */
+export const address = (name: string | number) => createHash('md5').update(String(name)).digest('base64url');
+
+export const addresses = (...names: (string | number)[]) => names.map(address).sort();
 
 /** Documents that are an hour apart. The address of each is that of its position, counted from 1. */
 export const people = (keys: unknown[], more: (index: number) => Document = () => ({})): Document[] =>
@@ -22,8 +33,10 @@ export const people = (keys: unknown[], more: (index: number) => Document = () =
 /** Copies the documents with a job that has these settings, and returns the job. */
 export async function copied(s: Scenario, documents: Document[], { writer, ...settings }: Document = {}) {
   await seed(s, documents);
-  const job = s.job({ ...settings, writer: { ...UNCOMPRESSED, ...writer } });
+  const job = s.job({ ...settings, writer: searchable(writer) });
   await succeed(s, job);
+  // Otherwise a later search of the disk would prove nothing.
+  if (!writer?.database) expect(await placesOf(s, documents[0]!.email)).not.toEqual([]);
   return job;
 }
 
@@ -67,7 +80,7 @@ function hasText(folder: string, text: string): boolean {
 }
 
 /** The tables of the test's database whose files have this text, and `state` if the state's files do. */
-export async function placesOf(s: Scenario, text: string): Promise<string[]> {
+async function placesOf(s: Scenario, text: string): Promise<string[]> {
   const tables = await s.sql(
     'SELECT name, arrayJoin(data_paths) AS folder FROM system.tables WHERE database = currentDatabase() ORDER BY name',
   );
@@ -83,7 +96,7 @@ export async function mutationsOf(s: Scenario, table = '_tidemark_orders'): Prom
 }
 
 export const emails = async (s: Scenario, table = 'orders') =>
-  (await s.sql(`SELECT email FROM ${table} ORDER BY email`)).map(({ email }) => email);
+  (await s.sql(`SELECT email FROM ${table}`)).map(({ email }) => email).sort();
 
 /** A run and `verify` must find nothing to do or to warn of. */
 export async function expectCalm(s: Scenario, job: string) {
@@ -103,4 +116,11 @@ export async function makeOlder(s: Scenario, days: number, table = '_tidemark_or
   await s.sql(`TRUNCATE ${table}`);
   await s.sql(`INSERT INTO ${table} SELECT * FROM older SETTINGS optimize_on_insert = 0`);
   await s.sql('DROP TABLE older');
+}
+
+/** The places that have the address of any of these people. */
+export async function placesOfAny(s: Scenario, ...names: (string | number)[]): Promise<string[]> {
+  const places = new Set<string>();
+  for (const name of names) for (const place of await placesOf(s, address(name))) places.add(place);
+  return [...places].sort();
 }

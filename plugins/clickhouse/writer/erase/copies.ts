@@ -3,6 +3,7 @@ import type { Copies } from '../../../../src/plugin/index.js';
 import { dropBuild } from '../../sql/builds.js';
 import { hasColumn } from '../../sql/catalog.js';
 import { VERSION } from '../../sql/column-names.js';
+import { IS_CLOSED } from '../history/location.js';
 import { hasRowsWhere } from '../queries.js';
 import type { Target } from '../target.js';
 import { deleteRowsIfAny, findDetachedParts, findMissingGrants, removeReplacedParts } from './disk.js';
@@ -37,9 +38,11 @@ export function describeCopies(target: Target): Copies {
     async remove(stop, below) {
       const { holders, unfinished } = await findHolders(target);
       if (unfinished) await dropBuild(server, unfinished);
-      for (const { table, ownRows } of holders.filter(isCopy)) {
+      for (const { role, table, ownRows } of holders.filter(isCopy)) {
         const isOld = below !== undefined && hasColumn(table, VERSION) ? `${VERSION} < ${below}` : '1';
-        await deleteRowsIfAny(server, table, `${ownRows} AND ${isOld}`, stop);
+        // A state that has ended has the version of the write that ended it, so that does not tell its age.
+        const where = role === 'history' ? `(${IS_CLOSED} OR ${isOld})` : isOld;
+        await deleteRowsIfAny(server, table, `${ownRows} AND ${where}`, stop);
         await removeReplacedParts(server, table, stop);
       }
     },

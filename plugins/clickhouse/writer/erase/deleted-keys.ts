@@ -73,8 +73,12 @@ export async function* findDeletedKeys(
           guessKeys(key, texts).map((guess) => ({ form, guess })),
         );
         // A wrong guess, such as "1" for 1, may be the key of another document.
-        const forms = await live.storedForms(Batch.from(guesses.map(({ guess }) => guess)));
-        keys.push(...guesses.filter(({ form }, index) => form === forms[index]).map(({ guess }) => guess));
+        const forms = await live.selectForEach(Batch.from(guesses.map(({ guess }) => guess)), [
+          live.storedForm,
+        ]);
+        keys.push(
+          ...guesses.filter(({ form }, index) => form === forms[index]![0]).map(({ guess }) => guess),
+        );
         documents += rows.length;
         last = rows.at(-1)![0]!;
       }

@@ -1,6 +1,6 @@
 // Removes rows from a table and from the server's disk. A tombstone or a lightweight DELETE only hides them.
 import { setTimeout as sleep } from 'node:timers/promises';
-import pLimit from 'p-limit';
+import pLimit, { type LimitFunction } from 'p-limit';
 import { pluralize, type Problem, SyncError } from '../../../../src/plugin/index.js';
 import { ignoreUnlessTransient } from '../../../common/connection/errors.js';
 import { ignoreIfForbidden } from '../../client/errors.js';
@@ -16,8 +16,14 @@ const LIFETIME = 'old_parts_lifetime';
 /** With this, a query also sees the rows that a lightweight DELETE has only masked. */
 export const WITH_MASKED_ROWS = { apply_deleted_mask: 0 } as const;
 
-/** Streams that share a table must not restore its setting while another one still waits for its parts. */
-const oneAtATime = pLimit(1);
+const queues = new Map<string, LimitFunction>();
+
+/** Streams that share a table take turns. Cleaning up its parts interrupts a mutation, and changes a setting for a while. */
+function inTurn(table: TableName, work: () => Promise<void>): Promise<void> {
+  const queue = queues.get(qualified(table)) ?? pLimit(1);
+  queues.set(qualified(table), queue);
+  return queue(work);
+}
 
 export function rowsStayError(table: TableName, reason: string, fix: string): SyncError {
   return new SyncError('permanent', `The old rows of ${displayName(table)} stay, ${reason}.`, { fix });
@@ -34,30 +40,42 @@ export async function countStoredRows(
 }
 
 /** A mutation may take longer than any request, so it is started and then watched. */
-export async function deleteRows(
+async function awaitMutations(server: ClickHouseServer, table: TableName, stop: AbortSignal): Promise<void> {
+  for (;;) {
+    const unfinished = await server.rows<{ reason: string }>(
+      `SELECT latest_fail_reason AS reason FROM system.mutations WHERE ${systemFilter(table)} AND NOT is_done`,
+    );
+    if (unfinished.length === 0) return;
+    // The reason may quote a value, so only the error's name is shown.
+    const failure = unfinished
+      .filter(({ reason }) => reason !== '')
+      .map(({ reason }) => /.*\(([A-Z][A-Z\d_]+)\)/s.exec(reason)?.[1] ?? 'an error')
+      // The server starts a mutation again if another statement has interrupted it.
+      .find((name) => name !== 'ABORTED');
+    if (failure) {
+      const fix = 'See `system.mutations` for the cause, and then try again.';
+      throw rowsStayError(table, `since a mutation fails with ${failure}`, fix);
+    }
+    await sleep(POLL_INTERVAL, undefined, { signal: stop });
+  }
+}
+
+/** Resolves once no such row is left in the table's active parts. */
+export function deleteRows(
   server: ClickHouseServer,
   table: TableName,
   where: string,
   stop: AbortSignal,
 ): Promise<void> {
-  // A lightweight DELETE has only masked its rows, and the condition would not see them.
-  const mutation = `ALTER TABLE ${qualified(table)} DELETE WHERE ${where}, APPLY DELETED MASK`;
-  await server.sendLong(mutation, { mutations_sync: '0' });
-  for (;;) {
-    const unfinished = await server.rows<{ failure: string }>(
-      `SELECT latest_fail_error_code_name AS failure FROM system.mutations WHERE ${systemFilter(table)} AND NOT is_done`,
-    );
-    if (unfinished.length === 0) break;
-    const failed = unfinished.find(({ failure }) => failure !== '');
-    if (failed) {
-      const fix = 'See `system.mutations` for the cause, and then try again.';
-      throw rowsStayError(table, `since a mutation fails with ${failed.failure}`, fix);
-    }
-    await sleep(POLL_INTERVAL, undefined, { signal: stop });
-  }
-  // A mutation that is killed leaves that list too.
-  if ((await countStoredRows(server, table, where)) > 0)
-    throw rowsStayError(table, 'although their mutation has ended', 'It may have been killed. Try again.');
+  return inTurn(table, async () => {
+    // A lightweight DELETE has only masked its rows, and the condition would not see them.
+    const mutation = `ALTER TABLE ${qualified(table)} DELETE WHERE ${where}, APPLY DELETED MASK`;
+    await server.sendLong(mutation, { mutations_sync: '0' });
+    await awaitMutations(server, table, stop);
+    // A mutation that is killed leaves the list too.
+    if ((await countStoredRows(server, table, where)) > 0)
+      throw rowsStayError(table, 'although their mutation has ended', 'It may have been killed. Try again.');
+  });
 }
 
 /** Starts a mutation only if there is a row to remove. Returns how many there were. */
@@ -86,7 +104,7 @@ export function removeReplacedParts(
   const alter = (command: string): Promise<Buffer> =>
     server.send(`ALTER TABLE ${qualified(table)} ${command}`);
 
-  return oneAtATime(async () => {
+  return inTurn(table, async () => {
     const old = new Set(await replacedParts());
     const { definition = '' } = (await readTable(server, table)) ?? {};
     const [, lifetime] = new RegExp(`\\b${LIFETIME} = '?(\\d+)`).exec(definition) ?? [];

@@ -39,7 +39,7 @@ function whyNotErasable({ table, target }: Holder): Problem | undefined {
 }
 
 export async function openEraser(target: Target): Promise<Eraser | Problem> {
-  const { holders, unfinished } = await findHolders(target);
+  const { holders, unfinished, isRebuilding } = await findHolders(target);
   const problem = holders.map(whyNotErasable).find(Boolean);
   if (problem) return problem;
   const tables = holders.map(({ table }) => table);
@@ -53,6 +53,7 @@ export async function openEraser(target: Target): Promise<Eraser | Problem> {
     target,
     await Promise.all(holders.map((holder) => KeyedTable.open(holder))),
     unfinished,
+    isRebuilding,
   );
 }
 
@@ -66,7 +67,6 @@ function rowsToErase({ holder, identity, hasValues }: KeyedTable, below: bigint)
 }
 
 class TableEraser implements Eraser {
-  readonly hasUnfinishedRebuild: boolean;
   readonly hasVersions: boolean;
   private readonly live: KeyedTable | undefined;
   /** The same table, if the versions of its tombstones tell when each document was deleted. */
@@ -76,32 +76,34 @@ class TableEraser implements Eraser {
     private readonly target: Target,
     private readonly tables: KeyedTable[],
     private unfinished: Table | undefined,
+    readonly hasUnfinishedRebuild: boolean,
   ) {
     this.live = tables.find(({ holder }) => holder.role === 'table');
-    this.hasUnfinishedRebuild = unfinished !== undefined;
     this.hasVersions = this.live?.identity.isVersioned ?? true;
     this.tombstoned = this.hasVersions && this.live?.identity.tombstone ? this.live : undefined;
   }
 
   async findTraces(keys: Batch, settledBelow: bigint): Promise<Trace[]> {
-    const settled = await this.tombstoned?.haveGroups(
-      keys,
-      `argMax(${DELETED}, ${VERSION}) AND max(${VERSION}) < ${settledBelow}`,
-    );
-    const traces = Array.from(keys.offsets, (_, row): Trace => ({
-      isSettled: settled?.[row] ?? false,
+    const traces = Array.from(keys.offsets, (): Trace => ({
       id: undefined,
       isStored: false,
       hasValues: false,
+      isSettled: false,
     }));
+    const endsInOldTombstone = `argMax(${DELETED}, ${VERSION}) AND max(${VERSION}) < ${settledBelow}`;
     for (const [index, table] of this.tables.entries()) {
-      const forms = await table.storedForms(keys);
-      const stored = await table.haveRows(keys, '1');
-      const withValues = await table.haveRows(keys, table.hasValues);
-      traces.forEach((trace, row) => {
-        trace.id ??= forms[row] && `${index} ${forms[row]}`;
-        trace.isStored ||= stored[row]!;
-        trace.hasValues ||= withValues[row]!;
+      const answers = await table.selectForEach(keys, [
+        table.storedForm,
+        table.hasRow('1'),
+        table.hasRow(table.hasValues),
+        table === this.tombstoned ? table.hasRowsWith(endsInOldTombstone) : '0',
+      ]);
+      answers.forEach(([form, isStored, hasValues, isSettled], row) => {
+        const trace = traces[row]!;
+        trace.id ??= form && `${index} ${form}`;
+        trace.isStored ||= isStored === '1';
+        trace.hasValues ||= hasValues === '1';
+        trace.isSettled ||= isSettled === '1';
       });
     }
     return traces;
@@ -169,12 +171,17 @@ class TableEraser implements Eraser {
 
   private async findTombstones(keys: Batch): Promise<Remains['tombstones']> {
     const { live } = this;
-    const isAny = async (where: string): Promise<boolean> =>
-      (await live!.haveRows(keys, where)).includes(true);
-    if (!live?.identity.tombstone || !(await isAny(`NOT (${live.hasValues})`)))
-      return { key: [], placing: [] };
-    const placing: string[] = [];
-    for (const column of placingColumns(live)) if (await isAny(keepsValueIn([column]))) placing.push(column);
-    return { key: live.identity.key, placing };
+    if (!live?.identity.tombstone) return { key: [], placing: [] };
+    const placing = placingColumns(live);
+    const conditions = [DELETED, ...placing.map((column) => keepsValueIn([column]))];
+    const answers = await live.selectForEach(
+      keys,
+      conditions.map((where) => live.hasRow(where)),
+    );
+    const isMet = (index: number): boolean => answers.some((values) => values[index] === '1');
+    return {
+      key: isMet(0) ? live.identity.key : [],
+      placing: placing.filter((_, index) => isMet(index + 1)),
+    };
   }
 }

@@ -20,6 +20,8 @@ export interface Holders {
   holders: Holder[];
   /** The table of an unfinished rebuild. It has no rows of its own, so it can be dropped whole. */
   unfinished: Table | undefined;
+  /** Whether a rebuild or an undo has begun, and has not swapped its table in. */
+  isRebuilding: boolean;
 }
 
 /** Reads the tables as they are now. One that cannot have rows of the stream is left out. */
@@ -48,5 +50,6 @@ export async function findHolders(target: Target): Promise<Holders> {
       ...[...kept, isUndo ? next : undefined].flatMap((table) => holder('kept', table)),
     ],
     unfinished: isUndo ? undefined : next,
+    isRebuilding: next !== undefined,
   };
 }

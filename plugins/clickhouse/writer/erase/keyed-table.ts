@@ -37,19 +37,30 @@ export class KeyedTable {
     );
   }
 
-  /** The `storedForm` of each key. It is undefined for a key that does not fit its columns. */
-  storedForms(keys: Batch): Promise<(string | undefined)[]> {
-    return this.selectForEach(keys, this.storedForm);
+  /** For each key, the value of each expression as text. A key that does not fit its columns gets an empty list. */
+  async selectForEach(keys: Batch, expressions: readonly string[]): Promise<string[][]> {
+    const query = `SELECT ${expressions.join(', ')} FROM ${EXTERNAL_TABLE} FORMAT TSV`;
+    const { answers } = await this.keys.query(
+      keys,
+      () => query,
+      () => WITH_MASKED_ROWS,
+    );
+    const values = Array.from(keys.offsets, (): string[] => []);
+    for (const { rows, reply } of answers) {
+      const lines = reply.toString().split('\n');
+      rows.forEach((row, index) => (values[row] = lines[index]!.split('\t')));
+    }
+    return values;
   }
 
-  /** For each key, whether one of its rows meets the condition. */
-  haveRows(keys: Batch, where: string): Promise<boolean[]> {
-    return this.areAmong(keys, this.rowsOfKeys(where));
+  /** For `selectForEach`: whether one of the key's rows meets the condition. */
+  hasRow(where: string): string {
+    return `(${this.key}) IN (SELECT ${this.key} ${this.rowsOfKeys(where)})`;
   }
 
-  /** For each key, whether all of its rows together meet a condition on aggregates. */
-  haveGroups(keys: Batch, having: string): Promise<boolean[]> {
-    return this.areAmong(keys, `${this.rowsOfKeys('1')} GROUP BY ${this.key} HAVING ${having}`);
+  /** For `selectForEach`: whether all of the key's rows together meet a condition on aggregates. */
+  hasRowsWith(having: string): string {
+    return `(${this.key}) IN (SELECT ${this.key} ${this.rowsOfKeys('1')} GROUP BY ${this.key} HAVING ${having})`;
   }
 
   /**
@@ -76,26 +87,5 @@ export class KeyedTable {
   private rowsOfKeys(where: string): string {
     const { table, ownRows } = this.holder;
     return `FROM ${qualified(table)} WHERE (${this.key}) IN (SELECT ${this.key} FROM ${EXTERNAL_TABLE}) AND ${ownRows} AND (${where})`;
-  }
-
-  private async areAmong(keys: Batch, from: string): Promise<boolean[]> {
-    const answers = await this.selectForEach(keys, `(${this.key}) IN (SELECT ${this.key} ${from})`);
-    return answers.map((answer) => answer === '1');
-  }
-
-  private async selectForEach(keys: Batch, expression: string): Promise<(string | undefined)[]> {
-    const query = `SELECT ${expression} FROM ${EXTERNAL_TABLE} FORMAT TSV`;
-    const values = new Array<string | undefined>(keys.length).fill(undefined);
-    for (const { rows, reply } of (
-      await this.keys.query(
-        keys,
-        () => query,
-        () => WITH_MASKED_ROWS,
-      )
-    ).answers) {
-      const lines = reply.toString().split('\n');
-      rows.forEach((row, index) => (values[row] = lines[index]));
-    }
-    return values;
   }
 }
