@@ -129,6 +129,22 @@ test('`deletes.purge` erases the states of a document whose rows are merged away
   expect(await emails(s, 'orders_history')).toEqual([address(2)]);
 });
 
+test('`deletes.purge` erases the states of a document without a tombstone, unless it has come back', async () => {
+  const s = await scenario();
+  const first = await copied(s, people([1, 2, 3, 4, 5]), { writer });
+  await remove(s, 1, 2);
+  await s.cli(['verify', first, '--repair']);
+  await s.sql(`OPTIMIZE TABLE ${TABLE} FINAL`);
+  await s.sql(`ALTER TABLE ${TABLE} DELETE WHERE _deleted SETTINGS mutations_sync = 1`);
+  await makeOlder(s, 40, HISTORY);
+  await s.orders.insertOne({ _id: 2 as never });
+  await update(s, 2, { email: address('back') });
+
+  await succeed(s, s.job({ writer: searchable(), deletes: { purge: '30d' } }));
+  expect(await placesOfAny(s, 1)).toEqual([]);
+  expect(await emails(s)).toEqual(addresses('back', 3, 4, 5));
+});
+
 const HIDDEN = '*'.repeat(address(1).length);
 
 test('after a new mask the history starts again, with one hidden state for each document', async () => {
