@@ -34,8 +34,14 @@ export const MODES = {
   audit: { live: {}, deletes: true, isStandalone: true, isAudited: true },
 } satisfies Record<string, Mode>;
 
+/** Each rebuild loads the whole collection, which grows all the time. */
+const LARGER_BATCHES = { collection: 'live', batchSize: 300 };
+
 /** These rebuild the live table again and again, beside runs or a follower. */
 export const REBUILD_MODES = {
-  rebuild: { live: { incremental: CURSOR, deletes: { hard: 'keep' } }, deletes: false },
-  'rebuild-follow': MODES.follow,
+  rebuild: {
+    live: { reader: LARGER_BATCHES, incremental: CURSOR, deletes: { hard: 'keep' } },
+    deletes: false,
+  },
+  'rebuild-follow': { ...MODES.follow, live: { reader: LARGER_BATCHES, ...CHANGES } },
 } satisfies Record<string, Mode>;

@@ -40,6 +40,8 @@ const tableMetadata = z.object({
   replaces: z.array(z.string()).optional(),
   /** When the first of those tables is to be dropped, in epoch milliseconds. */
   dropsAt: z.number().optional(),
+  /** The greatest version that the table had when a rebuild swapped it in. */
+  builtThrough: z.string().regex(/^\d+$/).optional(),
 });
 
 /** The view that has a stream's name. */

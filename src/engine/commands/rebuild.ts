@@ -5,9 +5,9 @@ import { SyncError } from '../../plugin/errors.js';
 import type { RebuildRequest } from '../../plugin/rebuild.js';
 import type { StateReader } from '../../plugin/state/store.js';
 import { inspect } from '../inspect/inspect.js';
-import type { Inspection, Target } from '../inspect/inspection.js';
+import type { Inspection } from '../inspect/inspection.js';
 import { loadedFeeds, type NewTable, NewTables } from '../rebuild/new-tables.js';
-import { needsFilling, planRebuild, type RebuildPlan } from '../rebuild/plan.js';
+import { needsFilling, planRebuild, type RebuildPlan, writersFeeding } from '../rebuild/plan.js';
 import { rebuildContext } from '../rebuild/rebuild-job.js';
 import { describeTable, type RebuildResult } from '../rebuild/result.js';
 import { checkSpace } from '../rebuild/space.js';
@@ -147,20 +147,19 @@ class RebuildCommand {
     for (const rebuild of current) await this.ask(() => rebuild!.swap());
 
     const feeds = tables.flatMap((table) => table.feeds);
-    const newTargets: Target[] = [];
-    const edits = (await this.inspectAll(context)).map((inspection) => {
-      const writers = feeds.flatMap((feed) =>
-        feed.inspection.label === inspection.label ? feed.target.node.name : [],
-      );
-      const swapped = inspection.targets.filter(({ node }) => writers.includes(node.name));
-      newTargets.push(...swapped);
-      return describeNewTables(context.store, inspection, swapped);
+    const streams = (await this.inspectAll(context)).map((inspection) => {
+      const writers = writersFeeding(feeds, inspection.label);
+      return { inspection, swapped: inspection.targets.filter(({ node }) => writers.includes(node.name)) };
     });
+    const edits = await pLimit(context.job.channels).map(streams, ({ inspection, swapped }) =>
+      describeNewTables(context.store, inspection, swapped),
+    );
     await stateManager.editStreams(
       'run',
-      (await Promise.all(edits)).filter((edit) => edit !== undefined),
+      edits.filter((edit) => edit !== undefined),
     );
-    for (const { destination } of newTargets) await this.ask(async () => destination.alignHistory?.());
+    for (const { destination } of streams.flatMap(({ swapped }) => swapped))
+      await this.ask(async () => destination.alignHistory?.());
   }
 
   private withRealLock(work: (locked: Coordinator) => Promise<void>): Promise<void> {

@@ -35,6 +35,11 @@ export function needsFilling({ rebuild: { stage } }: PlannedTable): boolean {
   return stage === 'new' || stage === 'begun';
 }
 
+/** The names of one stream's writers among `feeds`. */
+export function writersFeeding(feeds: readonly Feed[], label: string): string[] {
+  return feeds.flatMap(({ inspection, target }) => (inspection.label === label ? target.node.name : []));
+}
+
 /** The writer, and the steps that its documents go through. */
 export function nodesOf({ inspection, target }: Feed): FlowNode[] {
   return upstream(inspection.pipeline.flow, [target.node.name]);
@@ -86,7 +91,7 @@ function checkFeed({ inspection, target }: Feed, solvedRules: ReadonlySet<string
   const findings = inspection.findings.filter((each) => isFatal(each) && !solvedRules.has(each.rule));
   if (!destinationRecord(inspection.state, endpoint).purge) return findings;
   const message = `${endpoint.name} still has old rows that a run was to remove, and a rebuild would carry them over.`;
-  return [...findings, { level: 'fatal', rule: 'rebuild-unfinished', message, fix: 'Run the job first.' }];
+  return [...findings, { level: 'fatal', rule: 'rebuild-old-rows', message, fix: 'Run the job first.' }];
 }
 
 export async function planRebuild(

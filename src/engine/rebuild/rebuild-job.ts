@@ -5,7 +5,7 @@ import type { Job } from '../../job/job.js';
 import { rebuildJobName } from '../../plugin/state/label.js';
 import type { Context } from '../runtime/context.js';
 import type { Plugins } from '../runtime/plugin-instances.js';
-import type { Feed } from './plan.js';
+import { type Feed, writersFeeding } from './plan.js';
 
 /** Each stream has only the writers of `feeds`. */
 function rebuildJob(job: Job, feeds: readonly Feed[]): Job {
@@ -16,12 +16,9 @@ function rebuildJob(job: Job, feeds: readonly Feed[]): Job {
     state: { ...job.state, copy: false },
     async pipeline(label) {
       const pipeline = await job.pipeline(label);
-      const writers = feeds.flatMap(({ inspection, target }) =>
-        inspection.label === label ? target.node.name : [],
-      );
       return {
         ...pipeline,
-        flow: upstream(pipeline.flow, writers),
+        flow: upstream(pipeline.flow, writersFeeding(feeds, label)),
         // A rebuild may be continued long after it was stopped.
         incremental: pipeline.incremental && { ...pipeline.incremental, onLostHistory: 'reload' },
       };

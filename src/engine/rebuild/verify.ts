@@ -41,6 +41,6 @@ export async function verifyNewTable(run: StreamRun, target: Target): Promise<nu
   const where = columns.size > 0 ? `, in ${formatList([...columns])}` : '';
   const message = `${pluralize(wrongRows, 'row')} of ${endpoint.name} cannot be made equal to the source${where}.`;
   throw new SyncError('permanent', message, {
-    fix: 'The old table is still in use. Correct the job or the documents, and run the command again.',
+    fix: 'Nothing was swapped. Correct the job or the documents, and run the command again.',
   });
 }

@@ -95,3 +95,25 @@ test('a run of another job that began before the swap fails, and its rows arrive
   await succeed(s, other);
   expect(await ids(s)).toEqual([...range(10), 20, 21]);
 });
+
+test('with a hashed key, what a run writes in the old types is read from its document again', async () => {
+  const s = await scenario();
+  const proxy = await s.proxyClickHouse();
+  const job = (type: string) =>
+    s.job({
+      incremental: null,
+      transform: [{ use: 'hash', fields: ['_id'], secret: 'none' }],
+      writer: { overrides: { ratio: { type, onLoss: 'round' } } },
+    });
+  await seed(
+    s,
+    range(3).map((_id) => ({ _id, ratio: 0.123456789 })),
+  );
+  await succeed(s, job('Float32'));
+  const held = await startHeld(s, proxy, job('Float64'));
+  await succeed(s, job('Float64'));
+  held.release();
+
+  expect(await held.done).toMatchObject({ status: 0, json: { tables: [{ counts: { carried: 0 } }] } });
+  expect(await column(s, 'ratio')).toEqual([0.123456789, 0.123456789, 0.123456789]);
+});

@@ -160,17 +160,21 @@ export async function unlessRebuilding(
   found: Table,
   target: Target,
 ): Promise<Finding[]> {
-  if (findings.length === 0) return findings;
+  // Only `sync check` asks the server in order to report a rebuild that holds nothing back.
+  if (findings.length === 0 && !target.request.thorough) return findings;
   const { next } = await findBuilds(target.server, target.name, found);
-  if (!next || (await checkTableOptions(next, target.at(next, next))).length > 0) return findings;
+  if (!next) return findings;
+  const isSolved = findings.length > 0 && (await checkTableOptions(next, target.at(next, next))).length === 0;
   const command = next.metadata?.build?.isUndo ? 'sync rebuild --undo' : 'sync rebuild';
-  const message = `${displayName(target.name)} gets the job's table options when its rebuild has finished.`;
-  return [
-    {
-      level: 'warning',
-      rule: 'rebuild-unfinished',
-      message,
-      fix: `If \`${command}\` is not running, start it again.`,
-    },
-  ];
+  const restart = `If \`${command}\` is not running, start it again`;
+  const problem = isSolved
+    ? {
+        message: `${displayName(target.name)} gets the job's table options when its rebuild has finished.`,
+        fix: `${restart}.`,
+      }
+    : {
+        message: `${displayName(target.name)} has an unfinished rebuild, whose rows take room in ${displayName(next)}.`,
+        fix: next.metadata?.build?.isUndo ? `${restart}.` : `${restart}, or give it up with --undo.`,
+      };
+  return [...(isSolved ? [] : findings), { level: 'warning', rule: 'rebuild-unfinished', ...problem }];
 }

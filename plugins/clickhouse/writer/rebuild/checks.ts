@@ -1,8 +1,9 @@
 // The checks that a rebuild makes before it starts, and again before its swap.
 import { isDeepStrictEqual } from 'node:util';
 import { applyRules, type Finding, formatList, type Rule } from '../../../../src/plugin/index.js';
+import { SOURCE } from '../../../common/write/shared-tables.js';
 import { type Column, columnNamed, hasColumn, isWritable, namesOf } from '../../sql/catalog.js';
-import { VERSION } from '../../sql/column-names.js';
+import { KEY_TYPE, SOURCE_KEY, VERSION } from '../../sql/column-names.js';
 import { namesIn } from '../../sql/expression.js';
 import { displayName, identifier, literal, qualified } from '../../sql/quote.js';
 import { checkDesign } from '../checks/design.js';
@@ -40,6 +41,9 @@ export interface RebuildFacts {
 
 const capitalized = (text: string): string => text[0]!.toUpperCase() + text.slice(1);
 
+/** Such as "INDEX by_total". */
+const additionName = (text: string): string => text.split(' ', 2).join(' ');
+
 function lostColumns({ old, next }: RebuildFacts): string[] {
   return namesOf(old.table.columns).filter((name) => !hasColumn(next.table, name));
 }
@@ -71,13 +75,40 @@ const RULES: Rule<RebuildFacts>[] = [
         })),
   },
   {
+    rule: 'rebuild-key',
+    level: 'fatal',
+    test(facts) {
+      const lost = lostColumns(facts).filter((name) => [SOURCE, SOURCE_KEY, KEY_TYPE].includes(name));
+      return (
+        lost.length > 0 && {
+          message: `${displayName(facts.target.name)} tells its rows apart by ${formatList(lost)}, which ${displayName(facts.next.table)} lacks.`,
+          fix: 'Run `sync rebuild` without --undo. That builds a new table from the job as it is now.',
+        }
+      );
+    },
+  },
+  {
+    rule: 'rebuild-loss',
+    level: 'fatal',
+    // Only the table of an undo can lack these, since a new one inherits them.
+    test: ({ old, next, target }) =>
+      old.definition.additions
+        .filter(
+          (text) => !next.definition.additions.some((other) => additionName(other) === additionName(text)),
+        )
+        .map((text) => ({
+          message: `${displayName(target.name)} has the ${additionName(text)}, which ${displayName(next.table)} lacks.`,
+          fix: `Drop it, or run: ALTER TABLE ${qualified(next.table)} ADD ${text};`,
+        })),
+  },
+  {
     rule: 'rebuild-loss',
     level: 'fatal',
     test(facts) {
       const { old, next } = facts;
       const computed = next.table.columns.filter(({ defaultExpression }) => defaultExpression);
       const parts = [
-        ...next.definition.additions.map((text) => ({ text, name: text.split(' ', 2).join(' ') })),
+        ...next.definition.additions.map((text) => ({ text, name: additionName(text) })),
         ...computed.map(({ name, defaultExpression }) => ({
           text: defaultExpression,
           name: `COLUMN ${identifier(name)}`,

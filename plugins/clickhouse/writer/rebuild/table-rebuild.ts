@@ -51,7 +51,6 @@ export class TableRebuild implements Rebuild {
     'table-version',
     'column-differs',
     'column-missing',
-    'rebuild-unfinished',
   ];
 
   constructor(
@@ -74,11 +73,7 @@ export class TableRebuild implements Rebuild {
 
   async surveyOldTable(): Promise<OldTableSurvey> {
     const { old } = await readPair(this.target);
-    if (!old) return { greatestVersion: 0n, checksum: '' };
-    const [row] = await this.target.server.rows<{ greatest: string; checksum: string }>(
-      `SELECT toString(max(${VERSION})) AS greatest, toString((count(), sum(intHash64(${VERSION})))) AS checksum FROM ${qualified(old)}`,
-    );
-    return { greatestVersion: BigInt(row!.greatest), checksum: row!.checksum };
+    return old ? this.survey(old) : { greatestVersion: 0n, checksum: '' };
   }
 
   async compareRows(upTo: bigint): Promise<boolean> {
@@ -100,6 +95,8 @@ export class TableRebuild implements Rebuild {
     const { live, old, next, isSwapped } = await readPair(target);
     if (!isSwapped) {
       await this.copyNotes(old!, next);
+      const builtThrough = String((await this.survey(next)).greatestVersion);
+      await updateMetadata(target.server, next, { builtThrough });
       await swapTables(live, { old: old!, next, keepsStorageName: this.plan.keepsStorageName ?? false });
       await clearSwapNames(target);
     }
@@ -146,6 +143,13 @@ export class TableRebuild implements Rebuild {
     }
     const { kept } = await findBuilds(server, name, live);
     await reopenTable(server, kept.find(({ uuid }) => uuid === next.table.uuid) ?? next.table, metadata);
+  }
+
+  private async survey(table: Table): Promise<OldTableSurvey> {
+    const [row] = await this.target.server.rows<{ greatest: string; checksum: string }>(
+      `SELECT toString(max(${VERSION})) AS greatest, toString((count(), sum(intHash64(${VERSION})))) AS checksum FROM ${qualified(table)}`,
+    );
+    return { greatestVersion: BigInt(row!.greatest), checksum: row!.checksum };
   }
 
   private async findRowsAhead(upTo: bigint | undefined): Promise<RowsAhead | undefined> {

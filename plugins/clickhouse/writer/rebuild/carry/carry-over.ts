@@ -1,31 +1,46 @@
 // Copies the rows that are ahead into the new table. They keep their versions, so a repeat changes nothing, and a row
 // that is read from the source later wins.
 import { randomUUID } from 'node:crypto';
-import { formatList, pluralize, SyncError } from '../../../../../src/plugin/index.js';
+import { formatList, pluralize, SyncError, truncate } from '../../../../../src/plugin/index.js';
 import { SOURCE } from '../../../../common/write/shared-tables.js';
 import { type Column, deduplicates, hasColumn, isInsertTime, namesOf } from '../../../sql/catalog.js';
 import { DELETED, SOURCE_KEY, VERSION } from '../../../sql/column-names.js';
-import { displayName, identifierList, qualified } from '../../../sql/quote.js';
+import { displayName, identifier, identifierList, qualified } from '../../../sql/quote.js';
 import { insertSettings } from '../../schema/build-layout.js';
 import { rowIdentity } from '../../table/identity.js';
 import type { Conversion } from './conversion.js';
 import { carryJsonRows } from './json-rows.js';
 import { OLD_VERSION, ROW_ID, type RowsAhead } from './rows-ahead.js';
 
-function misfitError({ old, target }: RowsAhead, misfits: Conversion[], rows: string): SyncError {
+const MOST_EXAMPLES = 5;
+
+function misfitError(
+  { old, next, target }: RowsAhead,
+  misfits: Conversion[],
+  rows: string,
+  keys = '',
+): SyncError {
   const types = misfits.map(({ from, to }) => `${from.name} (${from.type}${to ? ` to ${to.type}` : ''})`);
-  const message = `${rows} of ${displayName(old)} cannot be read from the source again, and would lose a value in ${formatList(types)}. Such rows belong to documents that are gone or rejected, or to another job.`;
+  const examples = keys && ` Among their keys are ${keys}.`;
+  const message = `${rows} of ${displayName(old)} cannot be read from the source again, and would lose a value in ${formatList(types)}. Such rows belong to documents that are gone or rejected, or to another job.${examples}`;
   const { name, type } = misfits[0]!.from;
   const declaration = `${target.isListed ? 'columns' : 'overrides'}: { ${JSON.stringify(name)}: ${JSON.stringify(type)} }`;
-  return new SyncError('permanent', message, {
-    fix: `The old table is still in use. Choose types that hold these values, as with \`${declaration}\`. Or delete the rows first, which \`sync verify --repair\` does for documents that are gone unless the job keeps them.`,
-  });
+  const fix = next.metadata?.build?.isUndo
+    ? `Stay with this table. Or delete those rows from it, and the undo keeps the rows that ${displayName(next)} had for them.`
+    : `Choose types that hold these values, as with \`${declaration}\`. Or delete the rows first, which \`sync verify --repair\` does for documents that are gone unless the job keeps them.`;
+  return new SyncError('permanent', message, { fix: `Nothing was swapped. ${fix}` });
 }
 
 /** Counts the rows that `from` selects, and throws if one of them has a value that does not fit. */
 async function countFitting(ahead: RowsAhead, conversions: Conversion[], from: string): Promise<number> {
   const risky = conversions.filter(({ fits }) => fits !== undefined);
-  const counts = ['count()', ...risky.map(({ fits }) => `countIf(NOT (${fits!}))`)];
+  const key = ahead.keyConversions.map(({ from }) => `ifNull(toString(${identifier(from.name)}), '')`);
+  const allFit = ['1', ...risky.map(({ fits }) => `(${fits!})`)].join(' AND ');
+  const counts = [
+    `groupArrayIf(${MOST_EXAMPLES})(concatWithSeparator(' ', ${key.join(', ')}), NOT (${allFit}))`,
+    'count()',
+    ...risky.map(({ fits }) => `countIf(NOT (${fits!}))`),
+  ];
   const reply = await ahead.target.server
     .sendLong(`SELECT ${counts.join(', ')} ${from} FORMAT TSV`)
     .catch((error: unknown) => {
@@ -35,9 +50,11 @@ async function countFitting(ahead: RowsAhead, conversions: Conversion[], from: s
         ? misfitError(ahead, suspects, 'Some rows')
         : error;
     });
-  const [total = 0, ...misfits] = reply.toString().split('\t').map(Number);
+  const [keys = '', ...numbers] = reply.toString().split('\t');
+  const [total = 0, ...misfits] = numbers.map(Number);
   const failed = risky.filter((_, index) => misfits[index]! > 0);
-  if (failed.length > 0) throw misfitError(ahead, failed, pluralize(Math.max(...misfits), 'row'));
+  if (failed.length > 0)
+    throw misfitError(ahead, failed, pluralize(Math.max(...misfits), 'row'), truncate(keys, 300));
   return total;
 }
 

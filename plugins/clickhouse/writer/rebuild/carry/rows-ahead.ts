@@ -82,12 +82,15 @@ export class RowsAhead {
   /** Selects the `ROW_ID` and the newest old version of each key that is ahead. */
   selectIds(slice: string, condition = '1'): string {
     const keyFits = this.keyConversions.map(({ fits = '1' }) => fits).join(' AND ') || '1';
+    // An undo keeps its table's own row, in its own layout, unless a run has written the document since the swap.
+    const builtThrough = this.next.metadata?.build?.isUndo && this.old.metadata?.builtThrough;
+    const isUnseen = builtThrough ? `(${OLD_VERSION} > ${builtThrough} OR max(${NEW_VERSION}) = 0)` : '1';
     return `SELECT ${ROW_ID}, max(_tidemark_a) AS ${OLD_VERSION} FROM (
         SELECT ${this.oldId} AS ${ROW_ID}, toUInt64(${VERSION}) AS _tidemark_a, toUInt64(0) AS ${NEW_VERSION}
         FROM ${qualified(this.old)} WHERE ${keyFits}
         UNION ALL SELECT ${this.newId}, 0, ${VERSION} FROM ${qualified(this.next)}
       ) WHERE ${slice} GROUP BY ${ROW_ID}
-      HAVING ${OLD_VERSION} > max(${NEW_VERSION}) AND ${OLD_VERSION} <= ${this.upTo ?? OLD_VERSION} AND ${condition}`;
+      HAVING ${OLD_VERSION} > max(${NEW_VERSION}) AND ${OLD_VERSION} <= ${this.upTo ?? OLD_VERSION} AND ${isUnseen} AND ${condition}`;
   }
 
   /** The FROM and WHERE for the newest old row of each of those keys. It may be a tombstone. */
