@@ -82,9 +82,9 @@ export { keyTypeEntry } from './state/key-types.js';
 export { isRebuildJobName, labelOf } from './state/label.js';
 export type * from './state/store.js';
 export type * from './state/table.js';
-export type * from './history.js';
-export type * from './rebuild.js';
-export type * from './removal.js';
+export type * from './tables/history.js';
+export type * from './tables/rebuild.js';
+export type * from './tables/removal.js';
 
 // Helpers that the engine and the built-in plugins share. Those that the manual does not show may change.
 export * from './helpers/decode.js';

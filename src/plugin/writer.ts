@@ -3,12 +3,12 @@ import type { ColumnChange, ColumnListing, LateColumns, Overflow } from './colum
 import type { CursorValue } from './cursor.js';
 import type { Diagnosis } from './safety/diagnosis.js';
 import type { Finding } from './errors.js';
-import type { HistoryFacts, KeepsHistory } from './history.js';
+import type { HistoryFacts, KeepsHistory } from './tables/history.js';
 import type { Json } from './helpers/json.js';
 import type { ReadBack, ReadBackRequest } from './read-back.js';
 import type { Endpoint, StreamInfo } from './reader.js';
-import type { Rebuilding } from './rebuild.js';
-import type { Removal } from './removal.js';
+import type { Rebuilding } from './tables/rebuild.js';
+import type { Removal } from './tables/removal.js';
 import type { StateTable } from './state/table.js';
 import type { TaskContext } from './task.js';
 

@@ -2,14 +2,14 @@
 // command goes on with it.
 import pLimit from 'p-limit';
 import { SyncError } from '../../plugin/errors.js';
-import type { RebuildRequest } from '../../plugin/rebuild.js';
+import type { Rebuild, RebuildRequest } from '../../plugin/tables/rebuild.js';
 import type { StateReader } from '../../plugin/state/store.js';
 import { inspect } from '../inspect/inspect.js';
 import type { Inspection } from '../inspect/inspection.js';
 import { loadedFeeds, type NewTable, NewTables } from '../rebuild/new-tables.js';
 import { needsFilling, planRebuild, type RebuildPlan, writersFeeding } from '../rebuild/plan.js';
 import { rebuildContext } from '../rebuild/rebuild-job.js';
-import { describeTable, type RebuildResult } from '../rebuild/result.js';
+import { describeTable, type RebuildResult, type TableResult } from '../rebuild/result.js';
 import { checkSpace } from '../rebuild/space.js';
 import { describeNewTables, removeRebuildState } from '../rebuild/states.js';
 import { type Coordinator, createCoordinator } from '../run/coordinator.js';
@@ -68,6 +68,18 @@ function withoutRepeats(observer: Observer): Observer {
   };
 }
 
+async function conclude(rebuild: Rebuild): Promise<Pick<TableResult, 'outcome' | 'kept'>> {
+  if (rebuild.stage === 'unwanted') {
+    await rebuild.discard();
+    return { outcome: 'discarded', kept: null };
+  }
+  const kept = await rebuild.finish();
+  return {
+    outcome: 'swapped',
+    kept: kept ? { table: kept.name, until: new Date(kept.until).toISOString() } : null,
+  };
+}
+
 class RebuildCommand {
   private readonly startedAt = new Date().toISOString();
 
@@ -120,11 +132,7 @@ class RebuildCommand {
     if (wanted.length > 0) await this.withRealLock((locked) => this.swap(locked, wanted, newTables));
 
     for (const [index, { rebuild, feeds }] of tables.entries()) {
-      const shown = this.result.tables[index]!;
-      const isWanted = rebuild.stage !== 'unwanted';
-      const kept = await this.ask(async () => (isWanted ? rebuild.finish() : void (await rebuild.discard())));
-      shown.outcome = isWanted ? 'swapped' : 'discarded';
-      shown.kept = kept ? { table: kept.name, until: new Date(kept.until).toISOString() } : null;
+      Object.assign(this.result.tables[index]!, await this.ask(() => conclude(rebuild)));
       for (const { inspection } of feeds)
         await removeRebuildState(coordinator.stateManager, inspection.saved.key);
     }

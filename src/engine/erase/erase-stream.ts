@@ -5,7 +5,7 @@
 // earlier state again, and neither does an insert that arrives late.
 import { type Problem, SyncError } from '../../plugin/errors.js';
 import { pluralize } from '../../plugin/helpers/text.js';
-import type { ErasedTable, Remains } from '../../plugin/removal.js';
+import type { ErasedTable, Remains } from '../../plugin/tables/removal.js';
 import type { StreamRun } from '../run/stream-run.js';
 import { retry, retryReadOnly } from '../runtime/retry.js';
 import {

@@ -2,7 +2,7 @@
 import { loadCollector } from '../../job/plugins/registry.js';
 import { Batch } from '../../plugin/batch.js';
 import type { Problem } from '../../plugin/errors.js';
-import type { Eraser } from '../../plugin/removal.js';
+import type { Eraser } from '../../plugin/tables/removal.js';
 import { accepts } from '../inspect/checks/accept.js';
 import { canLookUp, type Inspection, type Target } from '../inspect/inspection.js';
 import { openPreview } from '../inspect/preview.js';

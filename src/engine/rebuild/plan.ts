@@ -4,7 +4,7 @@ import { upstream } from '../../job/graph/topology.js';
 import type { FlowNode, Job } from '../../job/job.js';
 import type { Finding } from '../../plugin/errors.js';
 import { jsonHash } from '../../plugin/helpers/digest.js';
-import type { Rebuild, RebuildRequest } from '../../plugin/rebuild.js';
+import type { Rebuild, RebuildRequest } from '../../plugin/tables/rebuild.js';
 import { formatEndpoint } from '../../state/rules/endpoints.js';
 import { destinationRecord } from '../../state/rules/destinations.js';
 import type { Inspection, Target } from '../inspect/inspection.js';

@@ -1,6 +1,6 @@
 import type { Finding } from '../../plugin/errors.js';
 import { formatNumber } from '../../plugin/helpers/text.js';
-import type { DiskSpace } from '../../plugin/rebuild.js';
+import type { DiskSpace } from '../../plugin/tables/rebuild.js';
 
 const mebibytes = (bytes: number): string => `${formatNumber(Math.ceil(bytes / 2 ** 20))} MiB`;
 

@@ -4,7 +4,7 @@ import type { StreamErasure } from '../../../engine/erase/erase-stream.js';
 import type { TypedKey } from '../../../engine/erase/typed-key.js';
 import { SyncError } from '../../../plugin/errors.js';
 import { formatList, pluralize, truncate } from '../../../plugin/helpers/text.js';
-import type { ErasedTable } from '../../../plugin/removal.js';
+import type { ErasedTable } from '../../../plugin/tables/removal.js';
 import { exitStatus } from '../../call.js';
 import { addAction, type Register } from '../../command.js';
 import { repeated } from '../../flags/values.js';

@@ -1,7 +1,7 @@
 // Tells a writer that keeps a history whether a row may differ from the one before it because the job has changed.
 import type { FlowNode, Job } from '../../../job/job.js';
 import { jsonHash } from '../../../plugin/helpers/digest.js';
-import type { HistoryFacts } from '../../../plugin/history.js';
+import type { HistoryFacts } from '../../../plugin/tables/history.js';
 import type { Endpoint } from '../../../plugin/reader.js';
 import { isSameEndpoint } from '../../../state/rules/endpoints.js';
 import type { DestinationRecord } from '../../../state/schema.js';

@@ -1,6 +1,6 @@
 // How a destination removes rows for good, so that their values leave its disk too.
-import type { Batch } from './batch.js';
-import type { Problem } from './errors.js';
+import type { Batch } from '../batch.js';
+import type { Problem } from '../errors.js';
 
 /** The places beside a table that hold its values too: its history, and the tables of its rebuilds. */
 export interface Copies {

@@ -1,6 +1,6 @@
 // How a writer builds a table anew beside the one in use, and then swaps the two.
-import type { Batch } from './batch.js';
-import type { Finding } from './errors.js';
+import type { Batch } from '../batch.js';
+import type { Finding } from '../errors.js';
 
 export interface RebuildRequest {
   /** Changes whenever the job would fill the table in another way. An unfinished rebuild then starts again. */

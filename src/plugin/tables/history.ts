@@ -1,5 +1,5 @@
 // What a writer needs in order to keep the earlier states of documents. Its sinks get the times in `Batch.changes`.
-import type { Endpoint } from './reader.js';
+import type { Endpoint } from '../reader.js';
 
 /** What the engine knows about the rows that a destination has, and those that it will get. */
 export interface HistoryFacts {
