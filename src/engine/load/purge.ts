@@ -19,7 +19,8 @@ export async function beginPurges(run: StreamRun): Promise<void> {
     if (!(purger ?? copies) || !purge || purge.below !== undefined) continue;
     // A history must be empty before the load, which would otherwise add no row for an unchanged document.
     await removeCopies(run, target);
-    await removeFromState(run, target);
+    // The load replaces or clears every other reject, but never meets those of documents that are gone.
+    if (isForHiding(run, target)) await clearRejectsOfGoneDocuments(run);
     // Without a purger, the checks have found old rows only in the copies.
     if (!purger) await removeRows(run, target, () => Promise.resolve());
     else if (purger.when === 'after') {
@@ -69,22 +70,16 @@ async function removeCopies(run: StreamRun, target: Target, below?: bigint): Pro
   });
 }
 
-/** The load replaces or clears every other reject, but never meets those of documents that are gone. */
-async function removeFromState(run: StreamRun, target: Target): Promise<void> {
-  if (!isForHiding(run, target)) return;
-  await clearRejectsOfGoneDocuments(run);
-  await run.checkpoints.checkpoint();
-  await eraseStateTraces(run);
-}
-
 async function removeRows(
-  { context, inspection, checkpoints }: Pick<StreamRun, 'context' | 'inspection' | 'checkpoints'>,
+  run: StreamRun,
   target: Target,
   remove: (stop: AbortSignal) => Promise<void>,
 ): Promise<void> {
+  const { context, inspection, checkpoints } = run;
   const { endpoint } = target.destination;
   context.observer.log('info', `Removing the old rows of ${endpoint.name}.`, { stream: inspection.label });
   await retry(inspection.retryPolicy, () => remove(context.stop));
+  if (isForHiding(run, target)) await eraseStateTraces(run);
   await updateDeletesNote(inspection, target, { hasOldRows: false });
   // From now on, all rows have been through the steps that the state records.
   const { hiding } = destinationRecord(checkpoints.state, endpoint);

@@ -100,7 +100,7 @@ test('a follower purges only in its first turn', async () => {
   }
   await follower.kill();
 
-  expect(proxy.requests.filter(({ query }) => query.includes('DELETE WHERE'))).toHaveLength(1);
+  expect(proxy.requests.filter(({ query }) => query.includes('_orders` DELETE WHERE'))).toHaveLength(1);
 });
 
 describe('an unfinished removal', () => {
