@@ -2,9 +2,9 @@
 // the state file, and for followers on other hosts also in the copy of the state. It expires unless it is renewed.
 import type { JobValues } from '../../plugin/state/store.js';
 import type { StateTable } from '../../plugin/state/table.js';
+import { loadLockRequest, saveLockRequest } from '../../state/store/job-values.js';
 import { LinkedAbortController, pauseFor } from './abort.js';
 
-const VALUE_NAME = 'lock request';
 const ROW_KIND = 'request';
 
 const POLL_INTERVAL = 1000;
@@ -62,11 +62,11 @@ export class LockRequests {
 
   private async isAsked(): Promise<boolean> {
     const [time, rows = []] = await Promise.all([
-      this.store.jobValue(this.job, VALUE_NAME).catch(() => null),
+      loadLockRequest(this.store, this.job).catch(() => undefined),
       this.table?.read([ROW_KIND]).catch(() => []),
     ]);
     const ages = rows.flatMap(({ value, age }) => (value === '' ? [] : age));
-    if (typeof time === 'number') ages.push(Date.now() - time);
+    if (time !== undefined) ages.push(Date.now() - time);
     // An age is negative if a clock was set back.
     return ages.some((age) => Math.abs(age) < LIFETIME);
   }
@@ -74,7 +74,7 @@ export class LockRequests {
   /** Of two rows with one version, the later one counts. */
   private async write({ isAsking }: { isAsking: boolean }): Promise<void> {
     await Promise.allSettled([
-      this.store.updateJobValue(this.job, VALUE_NAME, () => (isAsking ? Date.now() : null)),
+      saveLockRequest(this.store, this.job, isAsking ? Date.now() : null),
       this.table?.write([{ kind: ROW_KIND, name: '', version: 0n, value: isAsking ? 'asked' : '' }]),
     ]);
   }

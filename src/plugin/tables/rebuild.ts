@@ -73,5 +73,5 @@ export interface Rebuilding {
    * On the new table of a rebuild: the keys of this stream's rows that are ahead, up to that version. It may give
    * several guesses for one row, since a stored key does not tell its type.
    */
-  keysAhead?(upTo: bigint): AsyncIterable<Batch>;
+  keysAhead?: (upTo: bigint) => AsyncIterable<Batch>;
 }

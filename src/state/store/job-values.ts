@@ -40,6 +40,17 @@ export async function isCancelled(store: Reader, job: string, holder: LockHolder
   return isDeepStrictEqual(await store.jobValue(job, 'cancel'), holder);
 }
 
+/** When a command last asked a follower for the job's lock, in epoch milliseconds. Undefined if none is asking. */
+export async function loadLockRequest(store: Reader, job: string): Promise<number | undefined> {
+  const time = await store.jobValue(job, 'lock request');
+  return typeof time === 'number' ? time : undefined;
+}
+
+/** Null withdraws the request. */
+export function saveLockRequest(store: JobValues, job: string, time: number | null): Promise<void> {
+  return store.updateJobValue(job, 'lock request', () => time);
+}
+
 /** The streams of the job's last run. Revisions cannot tell this: they keep a dropped stream, and lack one that never began. */
 export async function loadStreamList(store: Reader, job: string): Promise<string[] | undefined> {
   const labels = await store.jobValue(job, 'streams');

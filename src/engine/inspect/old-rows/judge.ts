@@ -196,7 +196,7 @@ function refuseImpossiblePurge(facts: OldRowFacts, causes: Cause[], rules: strin
 
 /** Loading again cannot help where a column does not take the hidden values: every document would be rejected. */
 function refuseTextValues(facts: OldRowFacts, causes: Cause[]): Finding | undefined {
-  const { fieldsWithoutText = [], isOwn, planRebuild } = facts.target.destination;
+  const { fieldsWithoutText = [], isOwn } = facts.target.destination;
   const cause = causes.find(isHidingChange);
   const fields = fieldsWithoutText.filter((field) => facts.hiding.textPaths.includes(field));
   if (!cause || isAccepted(facts, HIDING_CHANGED) || fields.length === 0 || !isOwn) return undefined;
@@ -205,7 +205,7 @@ function refuseTextValues(facts: OldRowFacts, causes: Cause[]): Finding | undefi
     ...cause,
     level: 'fatal',
     message: `${cause.message} Masks and hashes are text, which the table cannot store for ${formatList(fields)}.`,
-    fix: planRebuild
+    fix: facts.target.destination.planRebuild
       ? `Take the step out, declare ${formatList(fields)} as String in \`writer.overrides\`, and run \`sync rebuild\`. Then put the step back, and run once with --full. Or, with downtime: ${dropping}`
       : dropping,
   };
