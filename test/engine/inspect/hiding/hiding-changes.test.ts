@@ -298,11 +298,13 @@ describe('with a lost state', () => {
   });
 });
 
-test('hashing a key whose column is a number is refused until the table is dropped', async () => {
+test('hashing a key whose column is a number is refused, and works once the table is dropped', async () => {
   const s = await scenario();
   await copiedInClear(s);
   const job = s.job({ transform: [{ use: 'hash', fields: ['_id'], secret: 'none' }] });
-  expect(await refusal(s, job, '--full')).toMatch(/cannot store for _id\. Drop \w+\._tidemark_orders/);
+  expect(await refusal(s, job, '--full')).toMatch(
+    /cannot store for _id\..* Or, with downtime: Drop \w+\._tidemark_orders/,
+  );
 
   await s.sql('DROP TABLE _tidemark_orders');
   await s.cli(['state', 'reset', job, '--yes']);

@@ -36,7 +36,7 @@ export class TakenOverStore extends SqliteStore {
 }
 
 const PIPELINE: Pipeline = {
-  reader: { name: READER_NODE },
+  reader: { name: READER_NODE, spec: { context: { job: KEY.job } } },
   flow: [
     {
       name: 'writer',
