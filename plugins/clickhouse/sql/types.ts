@@ -197,3 +197,8 @@ export function holdsJson(type: string): boolean {
 export function decimalSize(precision: number): number {
   return precision <= 9 ? 4 : precision <= 18 ? 8 : precision <= 38 ? 16 : 32;
 }
+
+/** The type without LowCardinality and Nullable around it. */
+export function baseType(type: string): string {
+  return type.replace(/^LowCardinality\((.*)\)$/s, '$1').replace(/^Nullable\((.*)\)$/s, '$1');
+}

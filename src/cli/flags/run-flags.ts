@@ -25,7 +25,7 @@ export interface RunFlags extends Pick<RunOptions, (typeof RUN_OPTION_FLAGS)[num
 export function addScopeFlags(command: Command): Command {
   const purge = new Option(
     '--purge',
-    'like --full, and remove the old rows, also those whose documents are gone',
+    'like --full, and remove the old rows and history, also of documents that are gone',
   );
   command
     .addOption(new Option('--full', 'send every document again').conflicts(['from', 'to']))

@@ -60,7 +60,7 @@ async function eraseDeleted(
     return false;
   }
 
-  const request = { below: firstVersionAt(before), settledBelow: settledBelow(now) };
+  const request = { before, below: firstVersionAt(before), settledBelow: settledBelow(now) };
   // No row of such a document is current, so all that exist by now may go.
   const below = firstVersionAt(await run.checkpoints.nextGeneration());
   let rows = 0;

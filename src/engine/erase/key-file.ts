@@ -6,6 +6,9 @@ import { keepingLongIntegers, type TypedKey } from './typed-key.js';
 /** The heading that mongoexport and spreadsheets put above a column of keys. */
 const HEADING = /^("?)(_id|id|key)\1$/i;
 
+/** A first line with a further column: a heading or a quoted text, and then a separator. */
+const SEVERAL_COLUMNS = /^(_id|id|key|"[^"]*")\s*[,;\t]/i;
+
 function parseArray(text: string, name: string): TypedKey[] {
   try {
     const items = JSON.parse(keepingLongIntegers(text)) as unknown[];
@@ -25,5 +28,10 @@ export function parseKeyFile(bytes: Uint8Array, name: string): TypedKey[] {
     .split(/\r\n?|\n/)
     .map((line, index) => ({ text: line.trim(), place: `${name}:${index + 1}` }))
     .filter((key) => key.text !== '');
+  if (SEVERAL_COLUMNS.test(keys[0]?.text ?? ''))
+    throw SyncError.refused(
+      `${keys[0]!.place} has several columns.`,
+      'Keep only the column of the keys. Nothing was erased.',
+    );
   return keys.length > 1 && HEADING.test(keys[0]!.text) ? keys.slice(1) : keys;
 }

@@ -33,6 +33,22 @@ function refuseUnfitKey(examinations: readonly Examination[], keys: readonly Typ
   throw invalidKey(unfit, `cannot be a key: ${formatList(forms, 3)}`, 'Correct it. Nothing was erased.');
 }
 
+/** Any text can be a key, so a whole line of a table would otherwise pass for the key of a document that was never stored. */
+function refuseLineOfTable(examinations: readonly Examination[], keys: readonly TypedKey[]): void {
+  const known = new Set(
+    examinations.flatMap(({ candidates }) =>
+      candidates.flatMap((each) => (each.isStored || isDocument(each) ? each.given : [])),
+    ),
+  );
+  const line = keys.find((key) => !known.has(key) && /^'.*'$|^[^"{].*[,;\t]/.test(key.text));
+  if (line)
+    throw invalidKey(
+      line,
+      'is the key of no document, and has a separator or single quotes',
+      'Give only the key. If this is the key, put it in double quotes. Nothing was erased.',
+    );
+}
+
 function refuseAmbiguousKey(documents: readonly Found[], hasChosenStreams: boolean): void {
   for (const [given, meanings] of groupBy(documents, (each) => each.given)) {
     const byStream = groupBy(meanings, ({ stream }) => stream);
@@ -66,6 +82,7 @@ export function refuseErasure(
     throw SyncError.refused([...new Set(obstacles)].join('\n') || 'The job has no stream.');
   }
   refuseUnfitKey(examinations, keys);
+  refuseLineOfTable(examinations, keys);
   const respelt = examinations.find(({ hasOtherSpelling }) => hasOtherSpelling);
   if (respelt)
     throw SyncError.refused(

@@ -62,6 +62,10 @@ async function removeCopies(run: StreamRun, target: Target, below?: bigint): Pro
   const { context, inspection, checkpoints } = run;
   const { copies } = target.destination;
   if (!copies || !isForHiding(run, target)) return;
+  if (below === undefined && target.destination.keepsHistory)
+    context.observer.log('info', `Emptying the history of ${target.destination.endpoint.name}.`, {
+      stream: inspection.label,
+    });
   await withoutRebuild(context.job, context.store.location, async (forgetRebuild) => {
     // The state must have lost its watermark before any row is removed.
     if (below === undefined) await checkpoints.checkpoint();

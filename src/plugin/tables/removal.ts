@@ -47,6 +47,11 @@ export interface EraseRequest {
   settledBelow: bigint;
 }
 
+export interface DeletionLimits extends Omit<EraseRequest, 'keys'> {
+  /** The time at which the version `below` was reached, in epoch milliseconds. */
+  before: number;
+}
+
 export interface ErasedTable {
   name: string;
   /** `table` is the one in use. A `kept` one was replaced by a rebuild, and an `unfinished` one is dropped whole. */
@@ -77,7 +82,7 @@ export interface Eraser {
    * The keys of the documents that were deleted below the version `below`, and of which `erase` would remove something.
    * Each batch is meant for one call of `erase`. It may give several guesses for one row.
    */
-  findDeleted(request: Omit<EraseRequest, 'keys'>): AsyncIterable<Batch>;
+  findDeleted(request: DeletionLimits): AsyncIterable<Batch>;
   /** Resolves once it has checked that the rows are gone. Their files may stay until `cleanDisk`. */
   erase(request: EraseRequest, stop: AbortSignal): Promise<ErasedTable[]>;
   /** Resolves once the files of all removed or replaced rows have left the disk. It then says what stays of `keys`. */

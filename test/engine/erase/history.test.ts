@@ -145,6 +145,21 @@ test('`deletes.purge` erases the states of a document without a tombstone, unles
   expect(await emails(s)).toEqual(addresses('back', 3, 4, 5));
 });
 
+test('`deletes.purge` counts from the deletion, however old the last state is, and a re-send does not renew it', async () => {
+  const s = await scenario();
+  const job = (purge: string) => s.job({ writer, deletes: { field: 'isGone', purge } });
+  await withTwoStates(s, { deletes: { field: 'isGone' } });
+  for (const table of [TABLE, HISTORY]) await makeOlder(s, 100, table);
+  await update(s, 1, { isGone: true });
+
+  await succeed(s, job('30d'));
+  expect(await emails(s, 'orders_history')).toHaveLength(3);
+
+  await makeOlder(s, 40, HISTORY);
+  await succeed(s, job('35d'), '--full');
+  expect(await emails(s, 'orders_history')).toEqual([address(2)]);
+});
+
 const HIDDEN = '*'.repeat(address(1).length);
 
 test('after a new mask the history starts again, with one hidden state for each document', async () => {

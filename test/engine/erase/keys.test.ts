@@ -124,9 +124,10 @@ test('text that is no stored key does not get into the table', async () => {
   const s = await scenario();
   const job = await copied(s, people(['ann', 'bob']));
 
-  expect(await erased(s, job, '--id', `ann,${address(9)}`)).toMatchObject({
-    notFound: [`ann,${address(9)}`],
+  expect(await erased(s, job, '--id', `ann ${address(9)}`)).toMatchObject({
+    notFound: [`ann ${address(9)}`],
   });
+  await refused(s, job, '--id', `ann,${address(9)}`);
   expect(await placesOfAny(s, 9)).toEqual([]);
 });
 
@@ -173,4 +174,21 @@ test('each ClickHouse writer is erased, and one that cannot erase is named and f
   expect(status).toBe(1);
   expect(json.error).toContain(`cannot erase documents from ${s.database}.archive`);
   expect(await placesOfAny(s, 1)).toEqual([]);
+});
+
+test('a file with further columns is refused, also where any text can be a key', async () => {
+  const s = await scenario();
+  const job = await copied(s, people(['ann', 'bob', 'a,b']));
+  await remove(s, 'ann', 'a,b');
+  const withFile = (text: string) => {
+    writeFileSync(join(s.folder, 'keys.csv'), text);
+    return ['--ids', 'keys.csv'];
+  };
+
+  for (const text of ['id,name\r\nann,Ann\r\n', '"id";"name"\n"ann";"Ann"\n'])
+    expect(await refused(s, job, ...withFile(text))).toContain('keys.csv:1 has several columns');
+  for (const text of ['ann,\n', 'ann\tAnn\n', "'ann'\n"])
+    expect(await refused(s, job, ...withFile(text))).toContain('has a separator or single quotes');
+
+  expect((await erased(s, job, ...withFile('a,b\nann\n'))).streams).toMatchObject([{ documents: 2 }]);
 });

@@ -111,7 +111,10 @@ export async function expectCalm(s: Scenario, job: string) {
 
 /** Moves the versions of all stored rows back, as if they had been written that many days earlier. */
 export async function makeOlder(s: Scenario, days: number, table = '_tidemark_orders') {
-  const older = `SELECT * REPLACE (toUInt64(_version - ${days} * 86400000000000) AS _version) FROM ${table}`;
+  const deletedAt = table.endsWith('_history')
+    ? `, _tidemark_deleted_at - ${days} * 86400000 AS _tidemark_deleted_at`
+    : '';
+  const older = `SELECT * REPLACE (toUInt64(_version - ${days} * 86400000000000) AS _version${deletedAt}) FROM ${table}`;
   await s.sql(`CREATE TABLE older ENGINE = Memory AS ${older}`);
   await s.sql(`TRUNCATE ${table}`);
   await s.sql(`INSERT INTO ${table} SELECT * FROM older SETTINGS optimize_on_insert = 0`);

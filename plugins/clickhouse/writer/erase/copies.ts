@@ -40,7 +40,7 @@ export function describeCopies(target: Target): Copies {
       if (unfinished) await dropBuild(server, unfinished);
       for (const { role, table, ownRows } of holders.filter(isCopy)) {
         const isOld = below !== undefined && hasColumn(table, VERSION) ? `${VERSION} < ${below}` : '1';
-        // A state that has ended has the version of the write that ended it, so that does not tell its age.
+        // The history starts again, so a state that has ended goes even if it was written during the new load.
         const where = role === 'history' ? `(${IS_CLOSED} OR ${isOld})` : isOld;
         await deleteRowsIfAny(server, table, `${ownRows} AND ${where}`, stop);
         await removeReplacedParts(server, table, stop);

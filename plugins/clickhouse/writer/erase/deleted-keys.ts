@@ -1,8 +1,9 @@
 // Finds the documents that were deleted long enough ago, and whose values some table still holds.
-import { Batch, type EraseRequest } from '../../../../src/plugin/index.js';
+import { Batch, type DeletionLimits } from '../../../../src/plugin/index.js';
 import { namesOf } from '../../sql/catalog.js';
 import { DELETED, VERSION } from '../../sql/column-names.js';
 import { identifier, identifierList, literal, qualified } from '../../sql/quote.js';
+import { DELETED_AT } from '../history/columns.js';
 import { planSlices } from '../old-rows/retire.js';
 import { liveRows } from '../queries.js';
 import { readInChunks } from '../rebuild/carry/rows-ahead.js';
@@ -15,8 +16,6 @@ const KEYS_PER_BATCH = 100_000;
 /** The greatest version among a document's rows that are no tombstones, or 0. */
 const LAST_ROW = '_tidemark_last_row';
 const FORM = '_tidemark_form';
-
-type Limits = Omit<EraseRequest, 'keys'>;
 
 /** Gives the condition on all of a document's rows under which it is due. `tombstones` is the FROM and WHERE of those. */
 type IsDue = (tombstones: string) => string;
@@ -35,7 +34,7 @@ function ownRows({ holder }: KeyedTable): string {
 function isDueInTable(
   live: KeyedTable,
   copies: readonly KeyedTable[],
-  { below, settledBelow }: Limits,
+  { below, settledBelow }: DeletionLimits,
 ): IsDue {
   const hasRow = `countIf(NOT ${DELETED}) > 0`;
   const firstTombstone = `minIf(${VERSION}, ${DELETED} AND ${VERSION} >= ${LAST_ROW})`;
@@ -55,14 +54,14 @@ function isDueInTable(
 }
 
 /**
- * The history also knows the deletions whose tombstones have been renewed, or are gone, as after a TTL or a new load. A
- * document's last state has the version of its deletion. A history that is turned off misses the return of a document.
+ * The history also knows the deletions whose tombstones have been renewed, or are gone, as after a TTL or a new load.
+ * A history that is turned off misses the return of a document.
  */
-function isDueInHistory(history: KeyedTable, live: KeyedTable, { below }: Limits): IsDue {
+function isDueInHistory(history: KeyedTable, live: KeyedTable, { before }: DeletionLimits): IsDue {
   const { table, target } = live.holder;
   const key = keyAsText(history);
   return (tombstones) =>
-    `maxIf(${VERSION}, ${DELETED}) >= max(${LAST_ROW}) AND max(${LAST_ROW}) > 0 AND max(${LAST_ROW}) < ${below}
+    `maxIf(${VERSION}, ${DELETED}) >= max(${LAST_ROW}) AND max(${LAST_ROW}) > 0 AND argMaxIf(${DELETED_AT}, ${VERSION}, ${DELETED}) < ${before}
      AND ${key} NOT IN (SELECT ${keyAsText(live)} ${liveRows(table, target)} AND ${keyAsText(live)} IN (SELECT ${key} ${tombstones}))`;
 }
 
@@ -86,7 +85,8 @@ async function readKeys(keyed: KeyedTable, query: string): Promise<{ keys: Buffe
 async function* findDueKeys(keyed: KeyedTable, isDue: IsDue): AsyncGenerator<Batch> {
   const { table, target } = keyed.holder;
   const { key } = keyed;
-  const columns = identifierList([...keyed.identity.key, ...placingColumns(keyed), VERSION, DELETED]);
+  const own = [VERSION, DELETED, ...(keyed.holder.role === 'history' ? [DELETED_AT] : [])];
+  const columns = identifierList([...keyed.identity.key, ...placingColumns(keyed), ...own]);
   const texts = target.keyColumns(table.columns).map(keyText).join(', ');
 
   for (const slice of await planSlices(target.server, `${ownRows(keyed)} AND ${DELETED}`, key)) {
@@ -110,7 +110,7 @@ async function* findDueKeys(keyed: KeyedTable, isDue: IsDue): AsyncGenerator<Bat
 export async function* findDeletedKeys(
   live: KeyedTable,
   copies: readonly KeyedTable[],
-  limits: Limits,
+  limits: DeletionLimits,
 ): AsyncGenerator<Batch> {
   yield* findDueKeys(live, isDueInTable(live, copies, limits));
   const history = copies.find(({ holder }) => holder.role === 'history');

@@ -1,6 +1,7 @@
 // Removes the values of single documents from a stream's table, its history and the tables of its rebuilds.
 import {
   type Batch,
+  type DeletionLimits,
   type ErasedTable,
   type Eraser,
   type EraseRequest,
@@ -109,7 +110,7 @@ class TableEraser implements Eraser {
     return traces;
   }
 
-  async *findDeleted(request: Omit<EraseRequest, 'keys'>): AsyncGenerator<Batch> {
+  async *findDeleted(request: DeletionLimits): AsyncGenerator<Batch> {
     const { tombstoned: live, tables } = this;
     if (!live) return;
     yield* findDeletedKeys(

@@ -47,7 +47,7 @@ export class Alignment {
   }
 
   /** Records the newest row of each document, as if it had just been written. */
-  async recordRows(how: Pick<IncomingRows, 'skips' | 'isRemapped'>): Promise<void> {
+  async recordRows(how: Pick<IncomingRows, 'skips' | 'isRemapped' | 'unchangedColumns'>): Promise<void> {
     const { table, key } = this;
     const insertTime = table.columns.find(isInsertTime);
     const present = namesOf(valueColumns(table));

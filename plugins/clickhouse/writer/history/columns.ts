@@ -15,6 +15,11 @@ export const REVISION = '_tidemark_revision';
 /** These two tell how the row was made from its document: see `HistoryLayout`. They are 0 if that is not known. */
 export const STEPS = '_tidemark_steps';
 export const MAPPING = '_tidemark_mapping';
+/**
+ * In the last slot of a deleted document, when the job first saw that deletion, in epoch milliseconds. It is 0 in a state.
+ * The slot's version does not tell this, since it is renewed whenever the deletion is sent again.
+ */
+export const DELETED_AT = '_tidemark_deleted_at';
 
 const TIME = "DateTime64(3, 'UTC')";
 
@@ -27,6 +32,7 @@ export const STATE_COLUMNS: readonly Column[] = [
   newColumn(REVISION, 'Float64'),
   newColumn(STEPS, 'UInt64'),
   newColumn(MAPPING, 'UInt64'),
+  newColumn(DELETED_AT, 'Int64'),
 ];
 
 export function isStateColumn({ name }: Pick<Column, 'name'>): boolean {

@@ -2,8 +2,9 @@
 import { z } from 'zod';
 import { type Finding, jsonHash } from '../../../../src/plugin/index.js';
 import { formatComment, parseComment } from '../../../common/write/created-tables.js';
-import { columnNamed, namesOf, readTable, type Table } from '../../sql/catalog.js';
+import { type Column, columnNamed, namesOf, readTable, type Table } from '../../sql/catalog.js';
 import { identifier, literal } from '../../sql/quote.js';
+import { baseType } from '../../sql/types.js';
 import type { HistoryLayout, Layout } from '../layout.js';
 import { buildLayout, mappingId } from '../schema/build-layout.js';
 import { alterTable } from '../schema/ddl.js';
@@ -24,7 +25,7 @@ const MARK_PREFIX = 'tidemark-aligned ';
 const markSchema = z.object({
   /** The UUID of the table. */
   table: z.string().nullable(),
-  /** A hash of the names of the columns that only the history has. A new one has taken values from the last states. */
+  /** A hash of the names of the columns that only the history has. A retyped column leaves its old values under such a name. */
   former: z.string(),
   /** Set until the states of the documents without a row have been ended. */
   isUnfinished: z.boolean().optional(),
@@ -78,6 +79,17 @@ function describeHistory(history: Table, table: Table, target: Target): HistoryL
 
 const outlineOf = (history: Table): string =>
   jsonHash(valueColumns(history).map(({ name, type, metadata }) => [name, type, metadata?.shape]));
+
+/** The inferred columns that hold the same field in the same type in the new table, and in the history before and after. */
+function findUnchangedColumns(before: Table, history: Table, table: Table, target: Target): string[] {
+  const outline = (column: Column | undefined): string | undefined =>
+    column?.metadata && jsonHash([baseType(column.type), column.metadata.from ?? [column.name]]);
+  const isUnchanged = (column: Column): boolean =>
+    outline(column) !== undefined &&
+    !target.declarationOf(column) &&
+    [before, history].every((each) => outline(columnNamed(each, column.name)) === outline(column));
+  return namesOf(target.fieldColumns(table).filter(isUnchanged));
+}
 
 export class HistoryKeeper {
   /** The history as it was last read, and the layout that goes with it. */
@@ -143,6 +155,7 @@ export class HistoryKeeper {
     await new Alignment(table, target, ofRows).recordRows({
       skips: fits ? 'sameVersion' : undefined,
       isRemapped: !fits && before !== undefined && outlineOf(before) !== outlineOf(history),
+      unchangedColumns: isReplaced && before ? findUnchangedColumns(before, history, table, target) : [],
     });
     return this.saveMark(table, history, { ...wanted, isUnfinished: !history.hasNoRows || undefined });
   }

@@ -9,7 +9,7 @@ import { namesOf, systemFilter } from '../../sql/catalog.js';
 import { DELETED, VERSION } from '../../sql/column-names.js';
 import { identifier, identifierList, literal, qualified } from '../../sql/quote.js';
 import type { HistoryLayout, Layout } from '../layout.js';
-import { CONTENT, MAPPING, REVISION, STEPS } from './columns.js';
+import { CONTENT, DELETED_AT, MAPPING, REVISION, STEPS } from './columns.js';
 import { LAST_SLOT, SLOT, VALID_FROM, VALID_TO } from './location.js';
 
 export type LayoutWithHistory = Layout & { history: HistoryLayout };
@@ -35,6 +35,8 @@ export interface IncomingRows {
   skips?: 'withoutState' | 'sameVersion';
   /** Set if their values may differ from those of the last states although their documents have not changed. */
   isRemapped?: boolean;
+  /** The columns that are filled just as they were for the last states, whatever else has changed in the table. */
+  unchangedColumns?: readonly string[];
 }
 
 /** The prefixes of the incoming row's values, and of those in its document's last slot. No field's column has them. */
@@ -109,7 +111,7 @@ function selectLast(layout: LayoutWithHistory, { keys }: IncomingRows): string {
   const values = layout.history.columns.map(({ name }, index) => `${identifier(name)} AS ${OLD}${index}`);
   return `SELECT ${values.join(', ')}, ${SLOT} AS ${OLD}slot, ${VERSION} AS ${OLD}version, ${DELETED} AS ${OLD}deleted,
     toUnixTimestamp64Milli(${VALID_FROM}) AS ${OLD}from, ${CONTENT} AS ${OLD}content, ${REVISION} AS ${OLD}revision,
-    ${STEPS} AS ${OLD}steps, ${MAPPING} AS ${OLD}mapping FROM ${lastSlots(layout, keys)}`;
+    ${STEPS} AS ${OLD}steps, ${MAPPING} AS ${OLD}mapping, ${DELETED_AT} AS ${OLD}deleted_at FROM ${lastSlots(layout, keys)}`;
 }
 
 /** The names under which one side of the join has these columns. */
@@ -118,8 +120,13 @@ function aliasesOf({ columns }: HistoryLayout, side: string, names: readonly str
 }
 
 /**
- * The condition under which a row is another state than the last one. Its values must differ. If a change of the job or
- * of the table's columns could explain that, the source must also say that the document has changed.
+ * The condition under which a row is another state than the last one. The first case that applies decides:
+ *
+ * 1. The document has no state that lasts: yes.
+ * 2. Both have a hash of the document, and it is the same: no.
+ * 3. The steps are the same, and one of `unchangedColumns` had a value and has another: yes.
+ * 4. A change of the job or of the columns could explain a difference, and the source shows no change: no.
+ * 5. Yes if any value differs.
  */
 function isOtherState({ history, columns }: LayoutWithHistory, rows: IncomingRows): string {
   const { steps, mapping, defaults } = history;
@@ -132,7 +139,13 @@ function isOtherState({ history, columns }: LayoutWithHistory, rows: IncomingRow
     ? '1'
     : `${OLD}steps != ${steps} OR (${lacksHash} AND ${OLD}mapping NOT IN (${mapping.alone}, ${mapping.withColumns}))`;
   const isRevised = `if(isNaN(${NEW}revision) OR isNaN(${OLD}revision), ${IS_USABLE_TIME}, ${NEW}revision != ${OLD}revision)`;
+  const hasOtherValue = (rows.unchangedColumns ?? []).map((name) => {
+    const [old, now] = [OLD, NEW].map((side) => aliasesOf(history, side, [name])[0]!);
+    const differs = (other: string): string => `toString(tuple(${old!})) != toString(tuple(${other}))`;
+    return `(${differs(`defaultValueOfArgumentType(${old!})`)} AND ${differs(now!)})`;
+  });
   return `multiIf(NOT ${HAS_STATE}, 1, NOT ${lacksHash} AND ${NEW}content = ${OLD}content, 0,
+    ${OLD}steps = ${steps} AND (${['0', ...hasOtherValue].join(' OR ')}), 1,
     (${mayBeRemapped}) AND NOT ${isRevised}, 0, ${text(OLD)} != ${text(NEW)})`;
 }
 
@@ -211,6 +224,7 @@ export function recordStatement(layout: LayoutWithHistory, rows: IncomingRows): 
     // The clean-up after a new mask goes by the version, so it must be that of the write which stored these values.
     [VERSION, either(`${OLD}version`, `${NEW}version`)],
     [DELETED, rows.isDeletion ? `NOT ${IS_ENDED}` : '0'],
+    [DELETED_AT, rows.isDeletion ? either('0', `if(${IS_OTHER}, ${NEW}read, ${OLD}deleted_at)`) : '0'],
   ];
   const newKey = aliasesOf(history, NEW, identity.key);
   const sameKey = aliasesOf(history, OLD, identity.key).map((old, index) => `${newKey[index]!} = ${old}`);

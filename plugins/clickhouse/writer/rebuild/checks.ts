@@ -6,6 +6,7 @@ import { type Column, columnNamed, hasColumn, isWritable, namesOf } from '../../
 import { KEY_TYPE, SOURCE_KEY, VERSION } from '../../sql/column-names.js';
 import { namesIn } from '../../sql/expression.js';
 import { displayName, identifier, literal, qualified } from '../../sql/quote.js';
+import { baseType } from '../../sql/types.js';
 import { checkDesign } from '../checks/design.js';
 import { checkGrants } from '../checks/privileges.js';
 import { occursInSample } from '../checks/sample.js';
@@ -14,7 +15,6 @@ import { hasRowsWhere } from '../queries.js';
 import { isRepeatable } from '../table/defaults.js';
 import { replacingColumns, takesTombstones } from '../table/versions.js';
 import type { Target } from '../target.js';
-import { baseType } from './carry/conversion.js';
 import { findOrigin } from './columns.js';
 import {
   type Dependents,

@@ -16,6 +16,7 @@ interface Flags {
   ids?: string[];
   past?: boolean;
   dryRun?: boolean;
+  adoptState?: boolean;
 }
 
 const MAX_FILE_MEBIBYTES = 32;
@@ -117,14 +118,20 @@ export const erase: Register = (parent) => {
     .option('--id <key>', "a document's key, such as its _id; repeatable", repeated)
     .option('--ids <file>', 'a file with one key on each line; repeatable', repeated)
     .option('--past', 'erase only the earlier states, of documents that were anonymised in place')
-    .option('--dry-run', 'say what is there, and erase nothing');
+    .option('--dry-run', 'say what is there, and erase nothing')
+    .option('--adopt-state', 'keep a watermark that was saved for other data');
 
   addAction<Flags>(command, 'streams', async (call) => {
     const { flags, terminal } = call;
     const keys = await collectKeys(flags);
     const { eraseDocuments } = await import('../../../engine/commands/erase.js');
-    const { past = false, dryRun } = flags;
-    const invocation = await loadInvocation(call, call.args[0]!, { dryRun }, dryRun ? 'preview' : 'import');
+    const { past = false, dryRun, adoptState } = flags;
+    const invocation = await loadInvocation(
+      call,
+      call.args[0]!,
+      { dryRun, adoptState },
+      dryRun ? 'preview' : 'import',
+    );
     const result = await eraseDocuments(invocation, { keys, past });
     if (result.error) terminal.log('error', result.error);
     terminal.result(result, formatResult(result));

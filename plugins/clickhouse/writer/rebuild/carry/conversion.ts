@@ -2,7 +2,7 @@
 import { EXTRA } from '../../../../common/write/created-tables.js';
 import { type Column, isWritable, type Table } from '../../../sql/catalog.js';
 import { identifier, literal } from '../../../sql/quote.js';
-import { isComposite, isTime, tryParseType, withoutNullable } from '../../../sql/types.js';
+import { baseType, isComposite, isTime, tryParseType, withoutNullable } from '../../../sql/types.js';
 import type { Target } from '../../target.js';
 import { findOrigin, holdsField, holdsJsonText, newPath, oldPath, overlap } from '../columns.js';
 
@@ -26,10 +26,6 @@ export interface RowConversion {
 }
 
 const isNullable = (type: string): boolean => /^(LowCardinality\()?Nullable\(/.test(type);
-
-export function baseType(type: string): string {
-  return type.replace(/^LowCardinality\((.*)\)$/s, '$1').replace(/^Nullable\((.*)\)$/s, '$1');
-}
 
 /** A value can be converted only within its family. A number that became a time, say, would need a unit. */
 function familyOf(column: Column): 'json' | 'time' | 'composite' | 'scalar' | undefined {

@@ -8,12 +8,13 @@ import type { ClickHouseServer } from '../../../client/server.js';
 import { type Column, columnNamed, hasColumn, type Table } from '../../../sql/catalog.js';
 import { DELETED, VERSION } from '../../../sql/column-names.js';
 import { identifier, literal, qualified } from '../../../sql/quote.js';
+import { baseType } from '../../../sql/types.js';
 import { planSlices } from '../../old-rows/retire.js';
 import { ownRowsCondition } from '../../queries.js';
 import { rowIdentity } from '../../table/identity.js';
 import type { Target } from '../../target.js';
 import { guessKeys, keyText } from '../../verify/source-keys.js';
-import { baseType, type Conversion, planConversion, type RowConversion } from './conversion.js';
+import { type Conversion, planConversion, type RowConversion } from './conversion.js';
 
 const ROWS_PER_CHUNK = 5000;
 const BYTES_PER_CHUNK = 8 * 1024 * 1024;

@@ -97,3 +97,20 @@ test('the history follows a key of another type, unless a key in it does not fit
     [2, 'A', 1, null],
   ]);
 });
+
+test('a change that left the cursor alone gets its own state, also if the rebuild changes the columns', async () => {
+  const s = await scenario();
+  await seed(s, [order(1, 'A', 1), order(2, 'A', 9)]);
+  await succeed(s, historyJob(s));
+  await s.orders.updateOne({ _id: 1 }, { $set: { status: 'B' } });
+  const job = historyJob(s, { writer: { orderBy: 'status' } });
+
+  await rebuild(s, job);
+  await succeed(s, job);
+
+  expect(await states(s)).toEqual([
+    [1, 'A', 1, 'read'],
+    [1, 'B', 'read', null],
+    [2, 'A', 9, null],
+  ]);
+});
