@@ -38,10 +38,10 @@ export async function checkRowCount({ sql }: Rig, { size }: Dataset) {
 }
 
 /** Sums a hash of every value, so the order of the rows does not matter. */
-export async function checksum({ sql }: Rig, { columns }: Shape) {
+export async function checksum({ sql }: Rig, { columns }: Shape, table = TABLE) {
   // The casts level the types of an inferred table. Outside a tuple, one null would make the whole hash null.
   const values = columns.map(({ name, type }) => `CAST(${name} AS ${type})`).join(', ');
-  const [result] = await sql(`SELECT hex(sum(cityHash64(tuple(${values})))) AS sum FROM ${TABLE} FINAL`);
+  const [result] = await sql(`SELECT hex(sum(cityHash64(tuple(${values})))) AS sum FROM ${table} FINAL`);
   return result!.sum as string;
 }
 

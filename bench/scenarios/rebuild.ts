@@ -8,7 +8,11 @@ import type { Options } from '../options.js';
 import { count, printResults, printTarget } from '../report.js';
 import type { Rig } from '../rig.js';
 import { SHAPES } from '../shapes.js';
-import { checksum, dropTable, settleTable } from '../table.js';
+import { checksum, settleTable, TABLE } from '../table.js';
+
+/** The test server's default database is not Atomic. */
+const DATABASE = 'rebuild';
+const REBUILT = `${DATABASE}.${TABLE}`;
 
 /** A first load, and then a rebuild that gives its table another order. */
 export async function rebuild(rig: Rig, { size, repeats }: Options) {
@@ -18,25 +22,25 @@ export async function rebuild(rig: Rig, { size, repeats }: Options) {
 
   const results = await interleave(repeats, {
     async load() {
-      await dropTable(rig);
-      file = await writeSyncJob(rig, dataset);
+      await rig.sql(`DROP DATABASE IF EXISTS ${DATABASE} SYNC`);
+      file = await writeSyncJob(rig, dataset, { writer: { database: DATABASE } });
       const { sample } = await measureNode(rig, [CLI, 'run', file]);
-      await settleTable(rig);
+      await settleTable(rig, REBUILT);
       return sample;
     },
     async rebuild() {
-      const before = await checksum(rig, dataset.shape);
+      const before = await checksum(rig, dataset.shape, REBUILT);
       const job = JSON.parse(await readFile(file, 'utf8'));
       await writeFile(file, JSON.stringify({ ...job, writer: { ...job.writer, orderBy: ['status'] } }));
       const { sample, stdout } = await measureNode(rig, [CLI, 'rebuild', file, '--keep', '0s', '--json']);
       const { tables, lockSeconds } = JSON.parse(stdout);
       assert.deepEqual(tables[0].counts, { loaded: size, verified: size, carried: 0 });
-      assert.equal(await checksum(rig, dataset.shape), before, 'The new table has other values.');
+      assert.equal(await checksum(rig, dataset.shape, REBUILT), before, 'The new table has other values.');
       lockTimes.push(lockSeconds);
       return sample;
     },
   });
-  await dropTable(rig);
+  await rig.sql(`DROP DATABASE IF EXISTS ${DATABASE} SYNC`);
 
   printResults(`Rebuilding ${count(size)} orders`, results);
   console.log(`The job's lock was held for at most ${Math.max(...lockTimes).toFixed(1)} s.`);
