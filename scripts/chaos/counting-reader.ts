@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Rig } from './rig.js';
 
-const PAUSE = 10;
+const PAUSE = 50;
 
 interface Expected {
   /** How many rows have a negative key. Nothing writes to those. */
