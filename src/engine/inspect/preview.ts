@@ -34,7 +34,7 @@ export async function openPreview(
 ): Promise<TransformPreview> {
   const { pipeline, stream } = source;
   const run: Task['run'] = {
-    job: job.context.job,
+    job: pipeline.reader.spec.context.job,
     run: null,
     reader: pipeline.reader.name,
     stream: stream.name,
