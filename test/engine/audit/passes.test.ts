@@ -73,9 +73,10 @@ test('a budget that cannot meet `every` is kept, and the run names the figures t
   const next = await runAfter(2);
 
   expect([measuring.audit.compared, next.audit.compared]).toEqual([1000, 0]);
+  // The figures come from a measured time, and a multiple of 24 hours is written in days.
   expect(next.warnings).toEqual([
     expect.stringMatching(
-      /every 1h with a budget of 0.000001\. Set `audit.budget: 0\.0\d+`, or `audit.every: \d+h`/,
+      /every 1h with a budget of 0.000001\. Set `audit.budget: 0\.0\d+`, or `audit.every: \d+[hd]`/,
     ),
   ]);
 

@@ -86,7 +86,10 @@ test('commands that only read go by the copy, and create no state file', async (
   const source = s.env.MONGODB_URL;
   s.env.MONGODB_URL = undefined;
 
-  expect((await resultOn(s, 'b', 'state show', job, '--max-age', '1h')).streams).toEqual(shown.streams);
+  const { streams } = await resultOn(s, 'b', 'state show', job, '--max-age', '1h');
+  // The watermark grows older between the two commands.
+  expect(streams[0].watermarkAge).toBeGreaterThanOrEqual(shown.streams[0].watermarkAge);
+  expect(streams).toEqual([{ ...shown.streams[0], watermarkAge: streams[0].watermarkAge }]);
   expect((await resultOn(s, 'b', 'state show', job, '--local')).streams).toEqual([]);
   expect((await resultOn(s, 'b', 'state history', job)).revisions[0].revision).toBe(
     shown.streams[0].revision,

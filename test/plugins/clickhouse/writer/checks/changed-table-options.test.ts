@@ -27,7 +27,7 @@ test('an option that only a new table can have is refused when it is changed or 
 
   const message = await refusal(s, s.job({ writer: { ...CREATED, ...changed } }));
   for (const option of Object.keys(changed))
-    expect(message).toMatch(new RegExp(`writer.${option}.*sync state reset`));
+    expect(message).toMatch(new RegExp(`writer.${option}.*sync rebuild`));
   expect((await refusal(s, s.job())).match(/writer\.\w+` is not set/g)).toHaveLength(3);
 });
 
@@ -68,10 +68,9 @@ test('a TTL on a Nullable column, which no ALTER can add, is refused with the wa
   await seed(s, dated([1]));
   await succeed(s, s.job());
   const job = s.job({ writer: { ttl: CREATED.ttl } });
-  expect(await refusal(s, job)).toMatch(/writer.ttl.*drop this one.*sync state reset/);
+  expect(await refusal(s, job)).toMatch(/writer.ttl.*sync rebuild/);
 
-  await s.sql('DROP TABLE _tidemark_orders');
-  await s.cli(['state', 'reset', job, '--yes']);
+  expect((await s.cli(['rebuild', job])).status).toBe(0);
 
   await succeed(s, job);
 });
